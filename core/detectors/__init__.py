@@ -1,0 +1,1 @@
+"""Recipes, training, forensics, calibration and model bundles."""

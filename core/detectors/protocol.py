@@ -1,0 +1,126 @@
+"""What every detector does: samples in, scores out. Nothing here touches the manifest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median_low
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from core.features.samples import Sample
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Tensors = dict[str, NDArray[Any]]
+
+# For a training set without a single JPEG: about what cameras write.
+CAMERA_QUALITY = 95
+
+
+class Strict(BaseModel):
+    """Settings and saved records: immutable, and a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A labelled sample. `origin` is its generator or source; a `group` is never divided."""
+
+    sample: Sample
+    fake: bool
+    origin: str = ""
+    group: str = ""
+    jpeg_quality: int | None = None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run may use. Without `cache_dir` nothing is cached and nothing can be resumed.
+
+    `normalise=False` skips the JPEG pass on lossless files, as published methods do.
+    """
+
+    cache_dir: Path | None = None
+    seed: int = 0
+    normalise: bool = True
+
+
+@dataclass(frozen=True)
+class Output:
+    """Uncalibrated log-odds of fake, one for each sample; NaN where a file could not be read.
+
+    `unfamiliar` marks images far from the training set; `members` holds the log-odds of the parts.
+    """
+
+    logits: Floats
+    unfamiliar: Flags | None = None
+    members: Mapping[str, Floats] = field(default_factory=dict)
+
+
+class Detector(Protocol):
+    """A fitted detector. An image's score does not depend on the others in its batch."""
+
+    def score(self, samples: Sequence[Sample], context: Context) -> Output:
+        """Score some thousands of samples at most."""
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        """JSON (architecture and preprocessing) and arrays from which `restore` rebuilds it."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A detector, with what fitting learned on the way.
+
+    `out_of_fold` has a logit for each training example from a fit that did not see its group.
+    `history` has a row for each epoch or setting tried.
+    """
+
+    detector: Detector
+    out_of_fold: Floats | None = None
+    history: Sequence[Mapping[str, float]] = ()
+
+
+class Method(Protocol):
+    """A module that fits and restores one kind of detector. Recipes are settings for a method."""
+
+    @property
+    def Settings(self) -> type[Strict]:  # noqa: N802
+        """Everything that a recipe or a user may set."""
+
+    def fit(
+        self, settings: Any, train: Sequence[Example], val: Sequence[Example], context: Context
+    ) -> Fitted:
+        """Fit on `train`; `val` may choose checkpoints and weights."""
+
+    def restore(self, config: dict[str, Any], tensors: Tensors) -> Detector:
+        """The detector whose `state` this was. Raises ValueError if the parts do not fit."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A named way to train: a method's module under `core.detectors`, and settings for it.
+
+    `policy` chooses the threshold. A larger training set is thinned to `max_images`.
+    """
+
+    method: str
+    summary: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    policy: str = "balanced"
+    max_images: int = 20_000
+
+
+def labels(examples: Sequence[Example]) -> Flags:
+    """True for each fake."""
+    return np.fromiter((example.fake for example in examples), bool, len(examples))
+
+
+def typical_quality(examples: Sequence[Example], context: Context) -> int | None:
+    """The JPEG quality to give lossless files: the median over the training set's JPEGs."""
+    if not context.normalise:
+        return None
+    return median_low([e.jpeg_quality for e in examples if e.jpeg_quality] or [CAMERA_QUALITY])

@@ -1,0 +1,38 @@
+"""What a detector is given: a file, or a picture already in memory."""
+
+from dataclasses import dataclass
+
+from PIL import Image
+
+from core.imaging import edits, loader
+from core.imaging.loader import Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One image to score. Features are cached only for a sample that has a SHA-256.
+
+    `short_side` says whether a model was validated on such images; no detector sees it.
+    """
+
+    source: str | Picture
+    short_side: int
+    sha256: str | None = None
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Sample":
+        """A sample for an upload, or for an edited copy that is never saved."""
+        return cls(picture, min(picture.width, picture.height))
+
+    def load(self, min_side: int | None = None) -> Picture:
+        """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
+        if isinstance(self.source, Picture):
+            return self.source
+        return loader.load(self.source, min_side=min_side)
+
+
+def equalised(picture: Picture, quality: int | None) -> Image.Image:
+    """The pixels, after one JPEG pass if the file had none, so its format reveals no label."""
+    if picture.lossless and quality is not None:
+        return edits.jpeg(picture.image, quality)
+    return picture.image
