@@ -1,0 +1,1 @@
+"""Everything Fauxlens computes and stores. Nothing here imports Streamlit."""

@@ -1,0 +1,1 @@
+"""The `fauxlens` command: one thin command per library call."""

@@ -1,0 +1,1 @@
+"""Getting images and their declared labels into the manifest."""

@@ -1,0 +1,1 @@
+"""The one image loader, hashes, metadata and edits."""

@@ -1,0 +1,40 @@
+"""Edits that training, audits and benchmarks share. Each takes an RGB image and returns a new one."""
+
+import io
+from typing import Any
+
+from PIL import Image
+
+
+def encode(image: Image.Image, format: str, **options: Any) -> bytes:
+    """The image as a file's bytes, without any of its source's metadata."""
+    bare, saved = image.copy(), io.BytesIO()
+    bare.info = {}
+    bare.save(saved, format, **options)
+    return saved.getvalue()
+
+
+def recompress(image: Image.Image, format: str, quality: int) -> Image.Image:
+    """The pixels after one pass through a lossy format."""
+    return Image.open(io.BytesIO(encode(image, format, quality=quality))).convert("RGB")
+
+
+def jpeg(image: Image.Image, quality: int) -> Image.Image:
+    return recompress(image, "JPEG", quality)
+
+
+def scale(image: Image.Image, factor: float) -> Image.Image:
+    size = max(1, round(image.width * factor)), max(1, round(image.height * factor))
+    return image.resize(size, Image.Resampling.LANCZOS)
+
+
+def shrink(image: Image.Image, long_side: int) -> Image.Image:
+    """At most `long_side` pixels each way; never enlarged."""
+    return scale(image, min(1.0, long_side / max(image.size)))
+
+
+def crop(image: Image.Image, share: float, x: float = 0.5, y: float = 0.5) -> Image.Image:
+    """Keep `share` of each side. `x` and `y` place the window, from 0 (left, top) to 1."""
+    width, height = max(1, round(image.width * share)), max(1, round(image.height * share))
+    left, top = round((image.width - width) * x), round((image.height - height) * y)
+    return image.crop((left, top, left + width, top + height))

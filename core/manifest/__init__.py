@@ -1,0 +1,1 @@
+"""The SQLite manifest: schema, transactions, decisions and queries."""

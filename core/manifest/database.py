@@ -1,0 +1,75 @@
+"""Connections to a manifest: snapshots for reading, and short exclusive transactions for writing."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy.exc import DatabaseError
+
+from core.errors import BusyError, FauxlensError
+from core.manifest.migrate import migrate
+from core.workspace import Workspace
+
+BUSY_SECONDS = 60
+_REMEDIES = {
+    "SQLITE_FULL": "the disk is full. Free some space and run the command again",
+    "SQLITE_IOERR": "the disk failed or is full. Check it and run the command again",
+    "SQLITE_READONLY": "it is read-only for this user",
+    "SQLITE_CANTOPEN": "it cannot be opened. Check its permissions and the free space",
+    "SQLITE_CORRUPT": "it is damaged. Restore a backup",
+    "SQLITE_NOTADB": "it is not a SQLite database. Restore a backup",
+}
+
+
+def create(workspace: Workspace) -> Workspace:
+    """Make the workspace if there is none. Only adding images does this."""
+    if not workspace.exists():
+        workspace.data_dir.mkdir(parents=True, exist_ok=True)
+        migrate(workspace)
+    return workspace
+
+
+def reading(workspace: Workspace) -> AbstractContextManager[Connection]:
+    """One consistent, read-only view of the manifest. It never blocks a writer."""
+    return _transaction(workspace, "PRAGMA query_only = ON", "BEGIN")
+
+
+def writing(workspace: Workspace) -> AbstractContextManager[Connection]:
+    """A write transaction, durable once the block ends. Compute before it: reviewers wait for it."""
+    return _transaction(workspace, "BEGIN IMMEDIATE")
+
+
+@contextmanager
+def _transaction(workspace: Workspace, *statements: str) -> Iterator[Connection]:
+    path = workspace.require().manifest_path
+    try:
+        with _engine(workspace).begin() as connection:
+            for statement in statements:
+                connection.exec_driver_sql(statement)
+            yield connection
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        name = getattr(getattr(error, "orig", error), "sqlite_errorname", "")
+        kind = "_".join(name.split("_")[:2])
+        if kind == "SQLITE_BUSY":
+            raise BusyError(f"Another program has kept {path} locked for {BUSY_SECONDS} s.") from error
+        if kind in _REMEDIES:
+            raise FauxlensError(f"Cannot use {path}: {_REMEDIES[kind]}.") from error
+        raise
+
+
+@cache
+def _engine(workspace: Workspace) -> Engine:
+    migrate(workspace)
+    return create_engine("sqlite://", creator=lambda: _connect(workspace.manifest_path), poolclass=NullPool)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    # FULL: an acknowledged decision survives a power cut too. The cache is 64 MB.
+    connection.executescript(
+        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536"
+    )
+    return connection

@@ -1,0 +1,1 @@
+"""Whole flows: run, retrain, promotion, the demo and background jobs."""

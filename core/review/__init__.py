@@ -1,0 +1,1 @@
+"""Review queues, second review and agreement."""

@@ -1,0 +1,1 @@
+"""The Streamlit workbench. It shows and asks; `core` computes."""

@@ -1,0 +1,52 @@
+"""The script behind every page: the menu, the sidebar, and errors shown as messages."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from core.errors import FauxlensError
+from workbench.widgets import session
+from workbench.widgets.text import literal
+
+MENU = {
+    "": [("overview", "Home", "home")],
+    "Data": [
+        ("add_images", "Add images", "add_photo_alternate"),
+        ("browse", "Browse", "grid_view"),
+        ("clusters", "Clusters", "filter_none"),
+        ("shortcuts", "Shortcuts", "alt_route"),
+        ("map", "Map", "scatter_plot"),
+    ],
+    "Review": [
+        ("review", "Review", "keyboard"),
+        ("triage_summary", "Triage summary", "summarize"),
+        ("inspect_image", "Inspect", "image_search"),
+    ],
+    "Audits": [
+        ("evaluation", "Evaluation", "analytics"),
+        ("calibration", "Calibration", "tune"),
+        ("generators", "Generators", "grid_on"),
+        ("robustness", "Robustness", "blur_on"),
+        ("lightness", "Lightness", "contrast"),
+        ("compare", "Compare", "compare_arrows"),
+    ],
+    "Operations": [("models", "Models", "deployed_code"), ("sql", "SQL", "database")],
+}
+
+st.set_page_config(page_title="Fauxlens", page_icon=":material/center_focus_weak:", layout="wide")
+page = st.navigation(
+    {
+        section: [
+            st.Page(f"app_pages/{name}.py", title=title, icon=f":material/{icon}:")
+            for name, title, icon in pages
+            if (Path(__file__).parent / f"app_pages/{name}.py").exists()
+        ]
+        for section, pages in MENU.items()
+    },
+    expanded=True,
+)
+try:
+    session.sidebar()
+    page.run()
+except FauxlensError as error:
+    st.error(literal(str(error)))

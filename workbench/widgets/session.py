@@ -1,0 +1,72 @@
+"""What a browser tab is looking at, and who is looking."""
+
+import getpass
+
+import streamlit as st
+from sqlalchemy import select
+
+from core.manifest.database import reading
+from core.manifest.tables.models import Model
+from core.workspace import Workspace
+
+
+def in_demo() -> bool:
+    return bool(st.session_state.get("demo", False))
+
+
+def current() -> Workspace:
+    """The workspace on show, which may not exist yet."""
+    return Workspace.demo() if in_demo() else Workspace.current()
+
+
+def workspace() -> Workspace:
+    """The workspace on show. Where there is none, the page says what to do and ends."""
+    if not current().exists():
+        st.info("There are no images here yet.")
+        st.page_link("app_pages/add_images.py", label="Add images", icon=":material/add_photo_alternate:")
+        st.stop()
+    return current()
+
+
+def reviewer() -> str:
+    """The name that decisions carry."""
+    return str(st.user.get("name") or st.session_state.get("reviewer", "").strip() or getpass.getuser())
+
+
+def model_names() -> list[str]:
+    """The champion, then the other models from the newest."""
+    with reading(workspace()) as connection:
+        return list(
+            connection.scalars(select(Model.name).order_by(Model.is_champion.desc(), Model.id.desc()))
+        )
+
+
+def choose_model() -> str:
+    """A model picker kept in the URL. Where there is no model, the page says what to do and ends."""
+    if not (names := model_names()):
+        st.info("There is no model yet. Training needs labelled images of both kinds.")
+        st.page_link("app_pages/overview.py", label="Train one from Home", icon=":material/model_training:")
+        st.stop()
+    return st.selectbox("Model", names, key="model", bind="query-params", width=360)
+
+
+def sidebar() -> None:
+    """Draw the reviewer's name and the switch between the demo and the user's own images."""
+    own, demo = Workspace.current(), Workspace.demo()
+    if "demo" not in st.session_state:
+        asked = st.query_params.get("demo") == "1" or not own.exists()
+        st.session_state.demo = asked and demo.exists()
+    if not st.user.get("name"):
+        st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser(), bind="query-params")
+    if demo.exists():
+        st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
+    if in_demo():
+        st.query_params["demo"] = "1"
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.caption("**Demo.** Its generators are toys, so its scores say nothing about real ones.")
+            st.button("Switch to my own images", on_click=_leave_demo)
+
+
+def _leave_demo() -> None:
+    st.session_state.demo = False
+    st.query_params.clear()
