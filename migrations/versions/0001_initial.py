@@ -73,6 +73,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
     )
     op.create_table(
+        "selections",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("report", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_selections")),
+        sa.UniqueConstraint("name", name=op.f("uq_selections_name")),
+    )
+    op.create_table(
         "audits",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -84,6 +92,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audits")),
     )
     op.create_index(op.f("ix_audits_kind"), "audits", ["kind"], unique=False)
+    op.create_table(
+        "compared",
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.Column("depth", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_compared_content_id")),
+        sa.PrimaryKeyConstraint("content_id", name=op.f("pk_compared")),
+    )
     op.create_table(
         "edges",
         sa.Column("first_id", sa.Integer(), nullable=False),
@@ -182,6 +197,29 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_predictions_model_id_probability"), "predictions", ["model_id", "probability"], unique=False
     )
+    op.create_table(
+        "selected",
+        sa.Column("selection_id", sa.Integer(), nullable=False),
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_selected_content_id")),
+        sa.ForeignKeyConstraint(["selection_id"], ["selections.id"], name=op.f("fk_selected_selection_id")),
+        sa.PrimaryKeyConstraint("selection_id", "content_id", name=op.f("pk_selected")),
+    )
+    op.create_index(op.f("ix_selected_content_id"), "selected", ["content_id"], unique=False)
+    op.create_table(
+        "separations",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.Column("part", sa.Integer(), nullable=True),
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["content_id"], ["contents.id"], name=op.f("fk_separations_content_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_separations")),
+    )
+    op.create_index(op.f("ix_separations_action"), "separations", ["action"], unique=False)
+    op.create_index(op.f("ix_separations_content_id"), "separations", ["content_id"], unique=False)
     op.create_table(
         "sketches",
         sa.Column("content_id", sa.Integer(), nullable=False),
