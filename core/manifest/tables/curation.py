@@ -1,9 +1,9 @@
-"""Duplicate edges and named selections."""
+"""Duplicate edges, what people said about them, and named selections."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from core.manifest.tables.base import Base, Json
+from core.manifest.tables.base import Base, ContentKey, Id, Json, Timestamp
 
 
 class Edge(Base):
@@ -14,3 +14,40 @@ class Edge(Base):
     second_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), primary_key=True, index=True)
     method: Mapped[str]
     evidence: Mapped[Json]
+
+
+class Compared(Base):
+    """How far a content has been searched for duplicates: 1 by hash, 2 for edited copies too."""
+
+    __tablename__ = "compared"
+    content_id: Mapped[ContentKey]
+    depth: Mapped[int]
+
+
+class Separation(Base):
+    """A person's "not duplicates": contents in different parts of one action never share a cluster.
+
+    Human work, so rows are only ever added. An undo repeats the action's rows without a part.
+    """
+
+    __tablename__ = "separations"
+    id: Mapped[Id]
+    action: Mapped[str] = mapped_column(index=True)
+    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), index=True)
+    part: Mapped[int | None]
+    reviewer: Mapped[str]
+    note: Mapped[str | None]
+    created_at: Mapped[Timestamp]
+
+
+class Selection(Base):
+    __tablename__ = "selections"
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    report: Mapped[Json]
+
+
+class Selected(Base):
+    __tablename__ = "selected"
+    selection_id: Mapped[int] = mapped_column(ForeignKey("selections.id"), primary_key=True)
+    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), primary_key=True, index=True)

@@ -1,0 +1,185 @@
+"""Clusters: files joined by identical bytes or by edges. Assigning, counting and listing them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, Integer, bindparam, distinct, func, or_, select, update
+
+from core.curation.components import components
+from core.manifest.database import reading
+from core.manifest.tables.curation import Edge, Separation
+from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.workspace import Workspace
+
+STANDING = Separation.action.not_in(select(Separation.action).where(Separation.part.is_(None)))
+"""The condition that a separation has not been undone."""
+
+_CLUSTERS = (
+    select(
+        Image.cluster_id.label("id"),
+        func.count().label("files"),
+        func.count(distinct(Image.content_id)).label("contents"),
+        (func.count(distinct(Image.split)) > 1).label("leaking"),
+        or_(func.count(distinct(Image.split)) > 1, func.count(distinct(Image.declared_split)) > 1).label(
+            "across"
+        ),
+        or_(func.count(distinct(Image.label)) > 1, func.max(Image.label_state == "conflict")).label(
+            "conflicting"
+        ),
+    )
+    .where(Image.cluster_id.is_not(None), Image.status == OK)
+    .group_by(Image.cluster_id)
+    .having(func.count() > 1)
+    .subquery()
+)
+KINDS = {
+    "all": _CLUSTERS.c.files > 1,
+    "across splits": _CLUSTERS.c.across,
+    "conflicting labels": _CLUSTERS.c.conflicting,
+    "edited copies": _CLUSTERS.c.contents > 1,
+}
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    clusters: int
+    clustered_images: int
+    identical_copies: int
+    """Files that repeat another byte for byte."""
+    largest: int
+    conflicting: int
+    """Clusters whose members have different labels."""
+    across_splits: int
+    """Clusters in more than one split, now or as the set itself declares."""
+    leaking: int
+    """Those of them that `split` has not repaired yet."""
+    compared: int = 0
+    """New contents that this run searched."""
+    sentence: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        found = (
+            f"{self.clustered_images:,} images are in {self.clusters:,} duplicate cluster{'s' * (self.clusters > 1)} "
+            f"({self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels)."
+        )
+        object.__setattr__(self, "sentence", found if self.clusters else "No duplicates were found.")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: int
+    files: int
+    contents: int
+    leaking: bool
+    across: bool
+    conflicting: bool
+
+
+@dataclass(frozen=True)
+class Member:
+    """One content of a cluster, shown through the first of its identical files."""
+
+    image_id: int
+    content_id: int
+    path: str
+    width: int
+    height: int
+    format: str
+    label: str | None
+    label_state: str
+    files: int
+    splits: str | None
+    declared_splits: str | None
+    left_out: str | None
+    evidence: str
+
+
+def recluster(connection: Connection) -> None:
+    """Set `cluster_id` to the smallest image id of each cluster, writing only what has changed."""
+    edges = select(Edge.first_id, Edge.second_id)
+    strongest = edges.order_by(Edge.evidence["similarity"].as_float().desc(), Edge.first_id, Edge.second_id)
+    apart = select(Separation.action, Separation.content_id, Separation.part.cast(Integer)).where(STANDING)
+    roots = components(connection.execute(strongest), connection.execute(apart))
+    repeated = select(Image.content_id).group_by(Image.content_id).having(func.count() > 1)
+    related = Image.content_id.in_(repeated.union(select(Edge.first_id), select(Edge.second_id)))
+    files = defaultdict(list)
+    for image, content in connection.execute(
+        select(Image.id, Content.id).join(Content).where(related, Image.status == OK)
+    ):
+        files[roots.get(content, content)].append(image)
+    wanted = {image: ids[0] for ids in map(sorted, files.values()) if len(ids) > 1 for image in ids}
+    clustered = select(Image.id, Image.cluster_id).where(Image.cluster_id.is_not(None))
+    current = {image: cluster for image, cluster in connection.execute(clustered)}
+    changes = [
+        {"image": image, "cluster_id": wanted.get(image)}
+        for image in wanted.keys() | current.keys()
+        if wanted.get(image) != current.get(image)
+    ]
+    if changes:
+        connection.execute(update(Image).where(Image.id == bindparam("image")), changes)
+
+
+def duplicates(workspace: Workspace) -> Duplicates:
+    """Counts of the clusters as they stand."""
+    c = _CLUSTERS.c
+    totals = select(
+        func.count(),
+        func.sum(c.files),
+        func.sum(c.files - c.contents),
+        func.max(c.files),
+        *(func.count().filter(flag) for flag in (c.conflicting, c.across, c.leaking)),
+    )
+    with reading(workspace) as connection:
+        return Duplicates(*(count or 0 for count in connection.execute(totals).one()))
+
+
+def by_harm(workspace: Workspace, kind: str, offset: int, limit: int) -> tuple[list[Cluster], int]:
+    """A page of the clusters of one of KINDS, worst first, and how many there are."""
+    c = _CLUSTERS.c
+    worst = c.leaking.desc(), c.across.desc(), c.conflicting.desc(), c.files.desc(), c.id
+    page = select(_CLUSTERS).where(KINDS[kind]).order_by(*worst).offset(offset).limit(limit)
+    with reading(workspace) as connection:
+        total = connection.scalar(select(func.count()).select_from(_CLUSTERS).where(KINDS[kind]))
+        return [Cluster(*row) for row in connection.execute(page)], total or 0
+
+
+def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> list[Member]:
+    """A page of a cluster's contents, largest picture first, each with its strongest edge in words."""
+    evidence = (
+        select(
+            func.printf(
+                "%s (%.2f)", Edge.evidence["relation"].as_string(), Edge.evidence["similarity"].as_float()
+            )
+        )
+        .where(or_(Edge.first_id == Content.id, Edge.second_id == Content.id))
+        .order_by(Edge.evidence["similarity"].as_float().desc())
+        .limit(1)
+    )
+    query = (
+        select(
+            func.min(Image.id),  # SQLite takes the bare columns from this row
+            *(
+                Content.id,
+                IMAGE_PATH,
+                Content.width,
+                Content.height,
+                Content.format,
+                Image.label,
+                Image.label_state,
+            ),
+            func.count(),
+            *(
+                func.group_concat(distinct(column))
+                for column in (Image.split, Image.declared_split, Image.left_out)
+            ),
+            func.coalesce(evidence.scalar_subquery(), ""),
+        )
+        .select_from(Image)
+        .join(Root)
+        .join(Content)
+        .where(Image.cluster_id == cluster_id, Image.status == OK)
+        .group_by(Content.id)
+        .order_by((Content.width * Content.height).desc(), Content.id)
+    )
+    with reading(workspace) as connection:
+        return [Member(*row) for row in connection.execute(query.offset(offset).limit(limit))]

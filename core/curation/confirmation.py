@@ -1,0 +1,64 @@
+"""Confirming a candidate pair: first on the stored sketches, then on the files themselves."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from core.curation.alignment import Alignment, Grey, align
+from core.curation.poses import Pose
+from core.errors import FauxlensError, UnreadableImageError
+from core.imaging.containers import read_bytes
+from core.imaging.hashes import SKETCH_SIDE
+from core.imaging.loader import decode
+
+# Copies reach 0.9 even at JPEG quality 30. The closest different pictures seen while choosing these
+# (one seed with two prompts; two ships on a horizon at 32 px) stayed under 0.82.
+SKETCH_AGREEMENT = 0.75
+SIMILARITY = 0.87
+DECODED_SIDE = 192  # leaves a 70% crop about the side at which pictures are compared
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A content, with all that a worker needs to compare it."""
+
+    id: int
+    sha256: str
+    path: str
+    sketch: bytes
+
+
+Pair = tuple[Candidate, Candidate, list[Pose]]
+"""A picture, one that may lie in it, and guesses of how."""
+
+
+def confirm(pair: Pair) -> tuple[int, int, Alignment] | None:
+    """The two ids and their alignment, if any guess shows them to be one picture."""
+    whole, part, guesses = pair
+    sketches = [np.frombuffer(c.sketch, np.uint8).reshape(SKETCH_SIDE, SKETCH_SIDE) for c in (whole, part)]
+    for guess in guesses:
+        rough = align(sketches[0], sketches[1], guess, steps=4)
+        if rough.agreement >= SKETCH_AGREEMENT:
+            fine = align(_grey(whole), _grey(part), rough.pose)
+            if fine.similarity >= SIMILARITY:
+                return whole.id, part.id, fine
+    return None
+
+
+@lru_cache(maxsize=64)
+def _grey(candidate: Candidate) -> Grey:
+    """Passing over a file that cannot be read would leave its duplicates free to cross a split."""
+    try:
+        data = read_bytes(candidate.path)
+        if hashlib.sha256(data).hexdigest() != candidate.sha256:
+            raise UnreadableImageError("it has changed")
+        image = decode(data, DECODED_SIDE).image.convert("L")
+    except UnreadableImageError as error:
+        raise FauxlensError(
+            f"Cannot compare {candidate.path}: {error}. Run `fauxlens ingest` again."
+        ) from None
+    return np.asarray(
+        image.reduce((max(1, image.width // DECODED_SIDE), max(1, image.height // DECODED_SIDE)))
+    )

@@ -1,0 +1,48 @@
+"""A person's "not duplicates", which holds through every later `dedupe`. Undoing it adds rows too."""
+
+from collections.abc import Collection
+
+from sqlalchemy import insert, select
+
+from core.curation.clusters import STANDING, recluster
+from core.errors import UsageError
+from core.manifest.database import writing
+from core.manifest.tables.curation import Separation
+from core.workspace import Workspace
+
+
+def separate(
+    workspace: Workspace,
+    different: Collection[int],
+    rest: Collection[int],
+    reviewer: str,
+    action: str,
+    note: str | None = None,
+) -> None:
+    """Record that each `different` content duplicates neither another of them nor any of the `rest`.
+
+    Repeating an action records nothing.
+    """
+    parts = dict.fromkeys(rest, 0) | {content: part for part, content in enumerate(different, 1)}
+    if len(set(parts.values())) < 2:
+        raise UsageError("Only different files can be told apart; identical bytes are always duplicates.")
+    if not reviewer.strip():
+        raise UsageError("A decision needs the reviewer's name.")
+    common = {"action": action, "reviewer": reviewer.strip(), "note": note or None}
+    with writing(workspace) as connection:
+        if not connection.scalar(select(Separation.id).where(Separation.action == action).limit(1)):
+            connection.execute(
+                insert(Separation), [{"content_id": c, "part": p, **common} for c, p in parts.items()]
+            )
+            recluster(connection)
+
+
+def rejoin(workspace: Workspace, action: str, reviewer: str) -> None:
+    """Undo a separation."""
+    standing = select(Separation.content_id).where(Separation.action == action, STANDING)
+    with writing(workspace) as connection:
+        if rows := [
+            {"content_id": c, "action": action, "reviewer": reviewer} for c in connection.scalars(standing)
+        ]:
+            connection.execute(insert(Separation), rows)
+            recluster(connection)
