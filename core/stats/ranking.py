@@ -81,7 +81,7 @@ def _weighted_auc(scores: Array, fake: Array) -> Statistic:
 
 
 def _score_bound(value: float, end: float, fakes: float, reals: float) -> float:
-    """Towards `end`, the last true AUC that could still give `value` (Newcombe 2006): Wilson's idea for AUC."""
+    """Towards `end`, the last true AUC that could still give `value`: Newcombe's Wilson interval for AUC."""
     inside, outside = value, end
     for _ in range(50):
         truth = (inside + outside) / 2

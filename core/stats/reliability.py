@@ -68,7 +68,7 @@ def log_loss(probability: Array, fake: Array, groups: Array | None = None) -> Es
 
 
 def _estimate(statistic: Statistic, count: int, groups: Array | None, most: float) -> Estimate:
-    """Losses are skewed, and a sample may hold none of the rare large ones: the upper bound allows for two."""
+    """A sample may hold none of the rare large losses, so the upper bound allows for two more."""
     if (size := effective_size(count, groups)) < 2:
         return unmeasured(count)
     value = float(statistic(np.ones((1, count)))[0])
