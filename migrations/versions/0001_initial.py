@@ -63,16 +63,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("path", name=op.f("uq_roots_path")),
     )
     op.create_table(
-        "runs",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("command", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=True),
-        sa.Column("started_at", sa.Text(), nullable=False),
-        sa.Column("ended_at", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
-    )
-    op.create_table(
         "selections",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -110,6 +100,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("first_id", "second_id", name=op.f("pk_edges")),
     )
     op.create_index(op.f("ix_edges_second_id"), "edges", ["second_id"], unique=False)
+    op.create_table(
+        "gates",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("rival_id", sa.Integer(), nullable=True),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_gates_model_id")),
+        sa.ForeignKeyConstraint(["rival_id"], ["models.id"], name=op.f("fk_gates_rival_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_gates")),
+    )
+    op.create_index(op.f("ix_gates_model_id"), "gates", ["model_id"], unique=False)
     op.create_table(
         "images",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -198,6 +200,31 @@ def upgrade() -> None:
         op.f("ix_predictions_model_id_probability"), "predictions", ["model_id", "probability"], unique=False
     )
     op.create_table(
+        "promotions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("previous_id", sa.Integer(), nullable=True),
+        sa.Column("cause", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_promotions_model_id")),
+        sa.ForeignKeyConstraint(["previous_id"], ["models.id"], name=op.f("fk_promotions_previous_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_promotions")),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("command", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("model_id", sa.Integer(), nullable=True),
+        sa.Column("log", sa.Text(), nullable=True),
+        sa.Column("settled", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.Text(), nullable=False),
+        sa.Column("ended_at", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], name=op.f("fk_runs_model_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
+    )
+    op.create_table(
         "selected",
         sa.Column("selection_id", sa.Integer(), nullable=False),
         sa.Column("content_id", sa.Integer(), nullable=False),
@@ -255,3 +282,31 @@ def upgrade() -> None:
     op.create_index(op.f("ix_decisions_action"), "decisions", ["action"], unique=False)
     op.create_index(op.f("ix_decisions_content_id"), "decisions", ["content_id"], unique=False)
     op.create_index(op.f("ix_decisions_image_id"), "decisions", ["image_id"], unique=False)
+    op.create_table(
+        "overlaps",
+        sa.Column("model_id", sa.Integer(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_overlaps_image_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_overlaps_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "image_id", name=op.f("pk_overlaps")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_overlaps_image_id"), "overlaps", ["image_id"], unique=False)
+    op.create_table(
+        "trial_scores",
+        sa.Column("trial", sa.Text(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("probability", sa.Double(), nullable=False),
+        sa.Column("flagged", sa.Boolean(), nullable=False),
+        sa.Column("flipped", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["image_id"], ["images.id"], name=op.f("fk_trial_scores_image_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("trial", "image_id", name=op.f("pk_trial_scores")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_trial_scores_image_id"), "trial_scores", ["image_id"], unique=False)
