@@ -71,6 +71,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_selections_name")),
     )
     op.create_table(
+        "subsets",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_subsets")),
+    )
+    op.create_table(
         "audits",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -82,6 +88,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audits")),
     )
     op.create_index(op.f("ix_audits_kind"), "audits", ["kind"], unique=False)
+    op.create_table(
+        "claims",
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.Column("seat", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["content_id"], ["contents.id"], name=op.f("fk_claims_content_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("content_id", name=op.f("pk_claims")),
+    )
     op.create_table(
         "compared",
         sa.Column("content_id", sa.Integer(), nullable=False),
@@ -255,6 +271,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("content_id", name=op.f("pk_sketches")),
     )
     op.create_table(
+        "skips",
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["content_id"], ["contents.id"], name=op.f("fk_skips_content_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("content_id", "reviewer", "queue", name=op.f("pk_skips")),
+    )
+    op.create_table(
+        "subset_images",
+        sa.Column("subset", sa.Text(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["subset"], ["subsets.key"], name=op.f("fk_subset_images_subset")),
+        sa.PrimaryKeyConstraint("subset", "image_id", name=op.f("pk_subset_images")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "decisions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("content_id", sa.Integer(), nullable=False),
@@ -263,6 +298,7 @@ def upgrade() -> None:
         sa.Column("decision", sa.Text(), nullable=False),
         sa.Column("undoes", sa.Integer(), nullable=True),
         sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("overrules", sa.Text(), nullable=True),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("second", sa.Boolean(), nullable=False),
         sa.Column("picked", sa.Text(), nullable=True),
@@ -282,6 +318,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_decisions_action"), "decisions", ["action"], unique=False)
     op.create_index(op.f("ix_decisions_content_id"), "decisions", ["content_id"], unique=False)
     op.create_index(op.f("ix_decisions_image_id"), "decisions", ["image_id"], unique=False)
+    op.create_index(op.f("ix_decisions_queue"), "decisions", ["queue"], unique=False)
     op.create_table(
         "overlaps",
         sa.Column("model_id", sa.Integer(), nullable=False),
