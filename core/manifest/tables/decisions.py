@@ -1,4 +1,4 @@
-"""Human work. Rows are only ever added."""
+"""Human work, whose rows are only ever added, and the bookkeeping of review queues."""
 
 from sqlalchemy import CheckConstraint, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -20,11 +20,49 @@ class Decision(Base):
     undoes: Mapped[int | None] = mapped_column(ForeignKey("decisions.id"), unique=True)
     action: Mapped[str] = mapped_column(index=True)
     """Names one key press or click. Its decisions land once and are undone together."""
-    queue: Mapped[str]
+    overrules: Mapped[str | None]
+    """The earlier actions, space-separated, whose decision on this content the reviewer knowingly replaced."""
+    queue: Mapped[str] = mapped_column(index=True)
     second: Mapped[bool]
-    """A blind second review: if it differs from the decision before, the image is disputed."""
+    """A blind second review, which counts towards agreement."""
     picked: Mapped[str | None]
     """`score` or `random`, where a queue chose the image; it limits which split a new image may join."""
     cause: Mapped[str | None]
     note: Mapped[str | None]
     created_at: Mapped[Timestamp]
+
+
+class Claim(Base):
+    """A content that one browser tab is about to show, which queues keep from other tabs until it expires."""
+
+    __tablename__ = "claims"
+    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True)
+    seat: Mapped[str]
+    expires: Mapped[float]
+    """In seconds since the epoch."""
+
+
+class Skip(Base):
+    """A content that a reviewer passed over in a queue."""
+
+    __tablename__ = "skips"
+    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True)
+    reviewer: Mapped[str] = mapped_column(primary_key=True)
+    queue: Mapped[str] = mapped_column(primary_key=True)
+
+
+class Subset(Base):
+    """A list of images that no condition describes, such as a query's result, kept so that it has a URL."""
+
+    __tablename__ = "subsets"
+    key: Mapped[str] = mapped_column(primary_key=True)
+    title: Mapped[str]
+
+
+class SubsetImage(Base):
+    __tablename__ = "subset_images"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    subset: Mapped[str] = mapped_column(ForeignKey("subsets.key"), primary_key=True)
+    image_id: Mapped[int] = mapped_column(primary_key=True)
+    """Image ids are never reused, so one that has been erased simply matches nothing."""
+    position: Mapped[int]
