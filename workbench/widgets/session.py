@@ -1,6 +1,7 @@
 """What a browser tab is looking at, and who is looking."""
 
 import getpass
+from urllib.parse import unquote
 
 import streamlit as st
 from sqlalchemy import select
@@ -57,7 +58,9 @@ def sidebar() -> None:
         asked = st.query_params.get("demo") == "1" or not own.exists()
         st.session_state.demo = asked and demo.exists()
     if not st.user.get("name"):
-        st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser(), bind="query-params")
+        # A cookie and not the URL, so that a shared link never has someone decide under another's name.
+        st.session_state.setdefault("reviewer", unquote(st.context.cookies.get("fauxlens_reviewer", "")))
+        st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser())
     if demo.exists():
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
     if in_demo():

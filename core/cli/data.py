@@ -1,0 +1,77 @@
+"""Commands that bring images in and split them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from core.cli.terminal import AsJson, report, workspace
+from core.workspace import Workspace
+
+app = typer.Typer()
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[PATH]...", help="Folders, images, zip archives or Parquet files. [default: every root]"
+    ),
+]
+Label = Annotated[
+    Literal["real", "fake"] | None, typer.Option(case_sensitive=False, help="The label of them all.")
+]
+Labels = Annotated[
+    str | None, typer.Option(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet table of labels.")
+]
+FakeValue = Annotated[str | None, typer.Option(help="The label that means fake, where a table uses numbers.")]
+Generator = Annotated[str | None, typer.Option(help="The generator that made the fakes.")]
+Source = Annotated[str | None, typer.Option(help="Where the images came from.")]
+Rotating = Annotated[bool | None, typer.Option(help="Files come and go here, so the folder may be empty.")]
+HoldOut = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A generator or source to keep for testing only. Repeatable."),
+]
+
+
+@app.command()
+def ingest(
+    paths: Paths = None,
+    label: Label = None,
+    labels: Labels = None,
+    fake_value: FakeValue = None,
+    generator: Generator = None,
+    source: Source = None,
+    split: Annotated[str | None, typer.Option(help="train, val, test or test_<name>, for them all.")] = None,
+    rotating: Rotating = None,
+    retire: Annotated[
+        bool, typer.Option("--retire", help="Stop scanning; the files count as missing.")
+    ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Drop the options given for these paths before.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add images to the manifest, or rescan for changes.
+
+    Each path remembers its options.
+
+    \b
+    fauxlens ingest photos --label real --source phone
+    """
+    from core.datasets.ingest import ingest
+    from core.datasets.roots import RootOptions
+
+    options = RootOptions(label, labels, fake_value, generator, source, split, rotating, retire or None)
+    result = ingest(Workspace.current(), paths or (), options, reset=reset)
+    report(result, as_json, lambda done: "\n".join(done.sentences))
+
+
+@app.command()
+def split(hold_out: HoldOut = None, as_json: AsJson = False) -> None:
+    """Assign train, val and test, keeping duplicates together.
+
+    \b
+    fauxlens split --hold-out midjourney
+    """
+    from core.curation.splits import split
+
+    report(split(workspace(), hold_out or ()), as_json, lambda done: "\n".join(done.sentences))
