@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Mapping
+from typing import Any
 
 from sqlalchemy import exists, insert, select
 from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
-from core.manifest.database import reading, writing
-from core.manifest.labels import apply_decisions
+from core.manifest.database import writing
+from core.manifest.labels import apply_decisions, histories, standing
 from core.manifest.tables.decisions import Decision
 from core.workspace import Workspace
 
@@ -26,6 +27,7 @@ def decide(
     queue: str,
     *,
     action: str | None = None,
+    seen: int | None = None,
     second: bool = False,
     picked: str | None = None,
     cause: str | None = None,
@@ -35,19 +37,36 @@ def decide(
 
     `shown` maps each image's id to the id of the content that was on screen, so that a file replaced in the
     meantime is not labelled unseen. Repeating an action records nothing.
+
+    It overrules only what the reviewer knew of: decisions up to the label version `seen` (by default all,
+    for a `second` review none), and their own from the same browser tab, whose actions are named
+    `tab/number`. To differ from any other makes the image disputed.
     """
     if decision not in DECISIONS:
         raise UsageError(f"{decision!r} is not a decision; choose from {', '.join(DECISIONS)}.")
-    if not reviewer.strip():
+    if not (reviewer := reviewer.strip()):
         raise UsageError("A decision needs the reviewer's name.")
     action = action or uuid.uuid4().hex
-    common = {"decision": decision, "reviewer": reviewer.strip(), "queue": queue, "action": action}
+    tab = action.partition("/")[0] + "/"
+
+    def known(row: Any) -> bool:
+        own = row.reviewer == reviewer and row.action.startswith(tab)
+        return own or (not second and (seen is None or row.id <= seen))
+
+    common = {"decision": decision, "reviewer": reviewer, "queue": queue, "action": action}
     details = {"second": second, "picked": picked, "cause": cause or None, "note": note or None}
     images = {content: image for image, content in shown.items()}
     with writing(workspace) as connection:
         if images and not connection.scalar(select(Decision.id).where(Decision.action == action).limit(1)):
-            rows = [{"content_id": c, "image_id": i, **common, **details} for c, i in images.items()]
-            connection.execute(insert(Decision), rows)
+            rows = [
+                {
+                    "content_id": content,
+                    "image_id": images[content],
+                    "overrules": " ".join(row.action for row in standing(history) if known(row)) or None,
+                }
+                for content, history in histories(connection, images).items()
+            ]
+            connection.execute(insert(Decision), [row | common | details for row in rows])
             apply_decisions(connection, images)
     return action
 
@@ -56,27 +75,13 @@ def undo(workspace: Workspace, action: str, reviewer: str) -> int:
     """Withdraw all of an action's standing decisions, and say how many there were."""
     with writing(workspace) as connection:
         rows = connection.execute(select(Decision).where(Decision.action == action, STANDING)).all()
-        common = {"decision": "undo", "reviewer": reviewer, "action": f"undo-{action}", "second": False}
         if rows:
-            connection.execute(
-                insert(Decision),
-                [
-                    {
-                        "content_id": r.content_id,
-                        "image_id": r.image_id,
-                        "queue": r.queue,
-                        "undoes": r.id,
-                        **common,
-                    }
-                    for r in rows
-                ],
-            )
+            connection.execute(insert(Decision), [withdrawal(row, reviewer) for row in rows])
             apply_decisions(connection, [row.content_id for row in rows])
     return len(rows)
 
 
-def last_action(workspace: Workspace, reviewer: str, queue: str) -> str | None:
-    """The reviewer's latest action in a queue that has not been undone."""
-    mine = select(Decision.action).where(Decision.reviewer == reviewer, Decision.queue == queue, STANDING)
-    with reading(workspace) as connection:
-        return connection.scalar(mine.order_by(Decision.id.desc()).limit(1))
+def withdrawal(row: Any, reviewer: str) -> dict[str, Any]:
+    """The row that undoes a decision."""
+    same = {"content_id": row.content_id, "image_id": row.image_id, "queue": row.queue, "second": False}
+    return same | {"decision": "undo", "reviewer": reviewer, "action": f"undo-{row.action}", "undoes": row.id}

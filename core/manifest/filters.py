@@ -1,33 +1,49 @@
 """A set of images described by conditions: what every count links to, and what a URL can share."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from sqlalchemy import ColumnElement, Row, Select, func, null, select
 
 from core.errors import UsageError
 from core.manifest.database import reading
-from core.manifest.tables.audits import Lightness
+from core.manifest.decisions import STANDING
+from core.manifest.labels import REVIEWED
+from core.manifest.tables.audits import Lightness, Overlap, TrialScore
+from core.manifest.tables.curation import Selected, Selection
+from core.manifest.tables.decisions import Decision, SubsetImage
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import Model, Prediction
 from core.workspace import Workspace
 
+T = TypeVar("T")
+Query = Select[*tuple[Any, ...]]
+Condition = ColumnElement[bool]
+ImageRow = Row[*tuple[Any, ...]]
+
 NONE = "(none)"
 """As a filter's value: the images where that column is empty."""
+ALL_TESTS = "tests"
+"""As a filter's split: `test` and everything held out."""
+IN_TESTS = Image.split.op("GLOB", is_comparison=True)("test*")
+HINT = func.json_extract(Content.provenance, "$.hint")
+"""What a file's embedded provenance says that it is."""
 
-_FLAGGED = Prediction.probability >= Model.threshold
-OUTCOMES: dict[str, ColumnElement[bool]] = {
-    "false_positive": _FLAGGED & (Image.label == "real"),
-    "false_negative": ~_FLAGGED & (Image.label == "fake"),
-    "true_positive": _FLAGGED & (Image.label == "fake"),
-    "true_negative": ~_FLAGGED & (Image.label == "real"),
-    "flagged": _FLAGGED,
-    "passed": ~_FLAGGED,
-    "unsure": Prediction.unsure.is_(True),
+# What the model's call and the label must be; None stands for anything.
+OUTCOMES: dict[str, tuple[bool | None, str | None]] = {
+    "false_positive": (True, "real"),
+    "false_negative": (False, "fake"),
+    "true_positive": (True, "fake"),
+    "true_negative": (False, "real"),
+    "flagged": (True, None),
+    "passed": (False, None),
+    "wrong": (None, None),
+    "right": (None, None),
+    "unsure": (None, None),
 }
-_EQUALS = {
+_IMAGE: dict[str, Any] = {
     "label": Image.label,
     "label_state": Image.label_state,
     "split": Image.split,
@@ -36,12 +52,28 @@ _EQUALS = {
     "source": Image.source,
     "category": Image.category,
     "cluster": Image.cluster_id,
-    "format": Content.format,
+    "fold": Image.fold,
+    "added": Image.added_at,
 }
-_RANGES: dict[str, Any] = {
-    "probability": Prediction.probability,
-    "side": func.min(Content.width, Content.height),
+_CONTENT: dict[str, Any] = {
+    "format": Content.format,
+    "lossless": Content.lossless,
+    "has_exif": Content.has_exif,
+    "subsampling": Content.subsampling,
+    "jpeg_tables": Content.jpeg_tables,
+    "provenance": HINT,
     "quality": Content.jpeg_quality,
+    "width": Content.width,
+    "height": Content.height,
+    "side": func.min(Content.width, Content.height),
+    "shape": Content.width * 1.0 / Content.height,
+    "bytes_per_pixel": Content.bytes * 1.0 / (Content.width * Content.height),
+}
+_SCORE: dict[str, Any] = {"probability": Prediction.probability, "logit": Prediction.logit}
+_GROUPS: dict[tuple[str, object], Any] = {
+    ("split", ALL_TESTS): IN_TESTS,
+    ("label_state", "reviewed"): Image.label_state.in_(REVIEWED),
+    ("provenance", "any"): Content.provenance.is_not(None),
 }
 
 
@@ -50,28 +82,63 @@ class ImageFilter:
     """Every condition that is set must hold. A `min_` bound is included and a `max_` bound is not."""
 
     status: str = OK
-    """`ok`, `unusable` (any other status), or one exact status."""
+    """`ok`, `unusable` (any other status), `any`, or one exact status."""
     label: str | None = None
     label_state: str | None = None
+    """One state, or `reviewed` for any that a decision gives."""
     split: str | None = None
     left_out: str | None = None
     generator: str | None = None
     source: str | None = None
     category: str | None = None
     cluster: int | None = None
-    format: str | None = None
-    band: int | None = None
+    fold: str | None = None
+    min_added: str | None = None
+    max_added: str | None = None
     search: str | None = None
     """Part of the path."""
-    model: str | None = None
-    outcome: str | None = None
-    """A key of `OUTCOMES`. It and the probability bounds need `model`."""
-    min_probability: float | None = None
-    max_probability: float | None = None
-    min_side: int | None = None
-    max_side: int | None = None
+    subset: str | None = None
+    selection: str | None = None
+    cause: str | None = None
+    decided_by: str | None = None
+
+    format: str | None = None
+    lossless: int | None = None
+    has_exif: int | None = None
+    subsampling: str | None = None
+    jpeg_tables: str | None = None
+    provenance: str | None = None
+    """`fake`, `real` or `any`."""
     min_quality: int | None = None
     max_quality: int | None = None
+    min_width: int | None = None
+    max_width: int | None = None
+    min_height: int | None = None
+    max_height: int | None = None
+    min_side: int | None = None
+    max_side: int | None = None
+    min_shape: float | None = None
+    max_shape: float | None = None
+    min_bytes_per_pixel: float | None = None
+    max_bytes_per_pixel: float | None = None
+    band: int | None = None
+    face: int | None = None
+
+    model: str | None = None
+    outcome: str | None = None
+    """A key of `OUTCOMES`. It, the score bounds and `measured` need `model`."""
+    min_probability: float | None = None
+    max_probability: float | None = None
+    min_logit: float | None = None
+    max_logit: float | None = None
+    measured: int | None = None
+    """1 for what the model's evaluation counts; 0 for what it leaves out as grouped with training data."""
+    versus: str | None = None
+    """A second model, which must have scored the image too."""
+    versus_outcome: str | None = None
+    trial: str | None = None
+    trial_outcome: str | None = None
+    """`flagged`, `passed` or `flipped`."""
 
     def to_params(self) -> dict[str, str]:
         fields = dataclasses.fields(self)
@@ -84,36 +151,117 @@ class ImageFilter:
             if text := params.get(name):
                 try:
                     values[name] = getattr(hint, "__args__", (hint,))[0](text)
-                except ValueError:
+                    if isinstance(values[name], int):
+                        values[name].to_bytes(8, signed=True)  # as much as SQLite holds
+                except (ValueError, OverflowError):
                     raise UsageError(f"The filter {name} must be a number, not {text!r}.") from None
         return cls(**values)
 
-    def apply(self, query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-        """Narrow a query built on `images_query`."""
-        query = query.where(Image.status != OK if self.status == "unusable" else Image.status == self.status)
-        for name, column in _EQUALS.items():
-            if (value := getattr(self, name)) is not None:
-                query = query.where(column.is_(None) if value == NONE else column == value)
-        if self.band is not None:
-            query = query.where(Image.content_id.in_(select(Lightness.content_id).filter_by(band=self.band)))
+    @property
+    def by_score(self) -> bool:
+        """Whether a model's scores decide which images match."""
+        return bool(self.outcome or self.versus_outcome or self.trial_outcome or self._compared(_SCORE))
+
+    def select(self, *columns: Any, scored: bool = False) -> Query:
+        """Select columns of the matching images; with `scored`, of the model's predictions too.
+
+        Only the tables that the conditions need are joined, which is what keeps counting quick.
+        """
+        query = select(*columns).select_from(Image)
         if self.search:
-            query = query.where(IMAGE_PATH.contains(self.search, autoescape=True))
-        scored = (self.outcome, self.min_probability, self.max_probability)
-        if self.model is None and any(value is not None for value in scored):
-            raise UsageError("Filtering by score needs a model; choose one.")
+            query = query.join(Root).where(IMAGE_PATH.contains(self.search, autoescape=True))
+        if traits := self._compared(_CONTENT):
+            query = query.join(Content).where(*traits)
+        scores = self._compared(_SCORE)
         if self.outcome:
-            if self.outcome not in OUTCOMES:
-                raise UsageError(f"{self.outcome!r} is no outcome; choose from {', '.join(OUTCOMES)}.")
-            query = query.where(OUTCOMES[self.outcome])
-        for name, measure in _RANGES.items():
-            if (low := getattr(self, f"min_{name}")) is not None:
-                query = query.where(measure >= low)
-            if (high := getattr(self, f"max_{name}")) is not None:
-                query = query.where(measure < high)
-        return query
+            scores.append(outcome_is(self.model, self.outcome))
+        if self.measured:
+            scores.append(Prediction.content_id.is_not(None))
+        if scores and self.model is None:
+            raise UsageError("Filtering by score needs a model; choose one.")
+        if scores or scored:
+            query = query.outerjoin(Prediction, predicted_by(self.model)).where(*scores)
+        if self.status != "any":
+            query = query.where(
+                Image.status != OK if self.status == "unusable" else Image.status == self.status
+            )
+        return query.where(*self._compared(_IMAGE), *self._memberships())
+
+    def _compared(self, columns: Mapping[str, Any]) -> list[Condition]:
+        found = []
+        for name, column in columns.items():
+            if (value := getattr(self, name, None)) is not None:
+                found.append(
+                    _GROUPS.get((name, value), column.is_(None) if value == NONE else column == value)
+                )
+            if (low := getattr(self, f"min_{name}", None)) is not None:
+                found.append(column >= low)
+            if (high := getattr(self, f"max_{name}", None)) is not None:
+                found.append(column < high)
+        return found
+
+    def _memberships(self) -> Iterator[Condition]:
+        if self.subset:
+            yield Image.id.in_(select(SubsetImage.image_id).filter_by(subset=self.subset))
+        if self.selection:
+            chosen = select(Selected.content_id).join(Selection).filter_by(name=self.selection)
+            yield Image.content_id.in_(chosen)
+        for column, text in ((Decision.cause, self.cause), (Decision.reviewer, self.decided_by)):
+            if text:
+                yield Image.content_id.in_(select(Decision.content_id).where(column == text, STANDING))
+        for trait, number in ((Lightness.band, self.band), (Lightness.face_found, self.face)):
+            if number is not None:
+                yield Image.content_id.in_(select(Lightness.content_id).where(trait == number))
+        if self.measured is not None:
+            models = [self.model, self.versus] if self.measured else [self.model]
+            seen = Image.id.in_(select(Overlap.image_id).join(Model).where(Model.name.in_(models)))
+            yield ~seen if self.measured else seen
+        if self.versus:
+            other = select(Prediction.content_id).where(predicted_by(self.versus)).correlate(Image)
+            if self.versus_outcome:
+                other = other.where(outcome_is(self.versus, self.versus_outcome))
+            yield other.exists()
+        if self.trial:
+            tried = select(TrialScore.image_id).filter_by(trial=self.trial)
+            calls: dict[str, Any] = {
+                "flagged": TrialScore.flagged,
+                "passed": ~TrialScore.flagged,
+                "flipped": TrialScore.flipped,
+            }
+            yield Image.id.in_(
+                tried.where(_one_of(calls, self.trial_outcome)) if self.trial_outcome else tried
+            )
 
 
-def images_query(model: str | None = None) -> Select[*tuple[Any, ...]]:
+def model_value(column: Any, model: str | None) -> Any:
+    """A column of one model's row, as a constant that SQLite looks up once."""
+    return select(column).where(Model.name == model).correlate(None).scalar_subquery()
+
+
+def predicted_by(model: str | None) -> Condition:
+    """The condition that joins an image to that model's prediction."""
+    return (Prediction.model_id == model_value(Model.id, model)) & (Prediction.content_id == Image.content_id)
+
+
+def outcome_is(model: str | None, outcome: str, probability: Any = Prediction.probability) -> Condition:
+    """The condition that a model's call on an image has this outcome."""
+    call, label = _one_of(OUTCOMES, outcome)
+    flagged: Condition = probability >= model_value(Model.threshold, model)
+    if outcome == "unsure":
+        return Prediction.unsure.is_(True)
+    if call is None:
+        return flagged == (Image.label == ("fake" if outcome == "right" else "real"))
+    called = flagged if call else ~flagged
+    return called & (Image.label == label) if label else called
+
+
+def _one_of(choices: Mapping[str, T], outcome: str) -> T:
+    if outcome not in choices:
+        raise UsageError(f"{outcome!r} is no outcome; choose from {', '.join(choices)}.")
+    return choices[outcome]
+
+
+def images_query(model: str | None = None) -> Query:
     """Every image with what a page shows of it, and that model's probability where it has one."""
     query = (
         select(Image.id.label("image_id"), Image.content_id, Content.sha256, IMAGE_PATH, Image.status)
@@ -127,29 +275,32 @@ def images_query(model: str | None = None) -> Select[*tuple[Any, ...]]:
     )
     if model is None:
         return query.add_columns(null().label("probability"))
-    scored = (Prediction.model_id == Model.id) & (Prediction.content_id == Image.content_id)
-    return (
-        query.outerjoin(Model, Model.name == model)
-        .outerjoin(Prediction, scored)
-        .add_columns(Prediction.probability)
-    )
+    return query.outerjoin(Prediction, predicted_by(model)).add_columns(Prediction.probability)
+
+
+def in_order(wanted: ImageFilter) -> list[Any]:
+    """The order of a listing: a subset as it was saved, a model's surest calls first, else by id."""
+    if wanted.subset:
+        place = select(SubsetImage.position).filter_by(subset=wanted.subset, image_id=Image.id)
+        return [place.correlate(Image).scalar_subquery()]
+    if wanted.outcome in ("wrong", "right"):
+        return [-func.abs(Prediction.probability - 0.5), Image.id]
+    if wanted.outcome:
+        passed = _one_of(OUTCOMES, wanted.outcome)[0] is False
+        return [Prediction.probability if passed else Prediction.probability.desc(), Image.id]
+    return [Image.id]
 
 
 def count_images(workspace: Workspace, wanted: ImageFilter) -> int:
     with reading(workspace) as connection:
-        return (
-            connection.scalar(wanted.apply(images_query(wanted.model)).with_only_columns(func.count())) or 0
-        )
+        return connection.scalar(wanted.select(func.count())) or 0
 
 
-def list_images(
-    workspace: Workspace, wanted: ImageFilter, limit: int, offset: int = 0
-) -> list[Row[*tuple[Any, ...]]]:
-    """One page of the images; a model's most confident calls come first."""
-    order: Any = Image.id
-    if wanted.outcome:
-        passed = wanted.outcome in ("false_negative", "true_negative", "passed")
-        order = Prediction.probability if passed else Prediction.probability.desc()
-    query = wanted.apply(images_query(wanted.model)).order_by(order).limit(limit).offset(offset)
+def list_images(workspace: Workspace, wanted: ImageFilter, limit: int, offset: int = 0) -> list[ImageRow]:
+    """One page of the images, as rows of `images_query`."""
+    page = wanted.select(Image.id).order_by(*in_order(wanted)).limit(limit).offset(offset)
     with reading(workspace) as connection:
-        return list(connection.execute(query))
+        ids = connection.scalars(page).all()
+        rows = connection.execute(images_query(wanted.model).where(Image.id.in_(ids)))
+        found = {row.image_id: row for row in rows}
+    return [found[image] for image in ids]

@@ -21,7 +21,7 @@ class Decision(Base):
     action: Mapped[str] = mapped_column(index=True)
     """Names one key press or click. Its decisions land once and are undone together."""
     overrules: Mapped[str | None]
-    """The earlier actions, space-separated, whose decision on this content the reviewer knowingly replaced."""
+    """Earlier actions, space-separated, whose decision on this content the reviewer knowingly replaced."""
     queue: Mapped[str] = mapped_column(index=True)
     second: Mapped[bool]
     """A blind second review, which counts towards agreement."""
