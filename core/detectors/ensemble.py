@@ -1,0 +1,133 @@
+"""Joining calibrated members, with weights fitted on validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, field_validator
+
+from core.detectors import fitting, recipes
+from core.detectors.calibration import Calibration
+from core.detectors.protocol import (
+    Context,
+    Detector,
+    Example,
+    Fitted,
+    Flags,
+    Floats,
+    Output,
+    Strict,
+    Tensors,
+    labels,
+)
+from core.errors import FauxlensError
+from core.features.samples import Sample
+from core.progress import say
+
+
+class Settings(Strict):
+    """The members' recipes, and any settings for them by recipe."""
+
+    members: tuple[str, ...] = Field(default=("auto", "forensic"), min_length=2)
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @field_validator("members")
+    @classmethod
+    def _distinct(cls, members: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(members)) < len(members) or "ensemble" in members:
+            raise ValueError("name each recipe once, and not the ensemble itself")
+        return members
+
+
+class Member(Strict):
+    """A member's record."""
+
+    name: str
+    method: str
+    config: dict[str, Any]
+    calibration: Calibration
+    weight: NonNegativeFloat
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The weighted sum of its members' calibrated log-odds."""
+
+    members: Sequence[tuple[Member, Detector]]
+
+    def score(self, samples: Sequence[Sample], context: Context) -> Output:
+        logits, unfamiliar = np.zeros(len(samples)), np.zeros(len(samples), bool)
+        parts: dict[str, Floats] = {}
+        for member, detector in self.members:
+            output = detector.score(samples, context)
+            parts[member.name] = member.calibration.log_odds(output.logits)
+            parts |= {f"{member.name}: {name}": values for name, values in output.members.items()}
+            logits += member.weight * parts[member.name]
+            if output.unfamiliar is not None:
+                unfamiliar |= output.unfamiliar
+        return Output(logits, unfamiliar, parts)
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        tensors = {
+            f"{member.name}/{name}": array
+            for member, detector in self.members
+            for name, array in detector.state()[1].items()
+        }
+        return {"members": [member.model_dump(mode="json") for member, _ in self.members]}, tensors
+
+
+def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+    """Fit and calibrate each member, then weigh them."""
+    if strangers := settings.settings.keys() - set(settings.members):
+        raise FauxlensError(
+            f"The ensemble has settings for {min(strangers)}, which is not among its members."
+        )
+    for name in settings.members:
+        recipes.recipe(name)  # a misspelt name fails before any member has trained
+    trained = [
+        fitting.fit(name, train, val, context, settings=settings.settings.get(name))
+        for name in settings.members
+    ]
+    odds = np.column_stack([t.model.card.calibration.log_odds(t.val_logits) for t in trained])
+    members = []
+    for name, weight, result in zip(settings.members, weigh(odds, labels(val)), trained, strict=True):
+        say(f"{name} has the weight {weight:.2f}.")
+        card = result.model.card
+        member = Member(
+            name=name, method=card.method, config=card.detector, calibration=card.calibration, weight=weight
+        )
+        members.append((member, result.model.detector))
+    unseen = [
+        member.weight * member.calibration.log_odds(result.out_of_fold)
+        for (member, _), result in zip(members, trained, strict=True)
+        if result.out_of_fold is not None
+    ]
+    return Fitted(Ensemble(members), np.sum(unseen, axis=0) if len(unseen) == len(members) else None)
+
+
+def weigh(odds: Floats, fake: Flags) -> Floats:
+    """Logistic weights for the columns of `odds`. None is negative, and they sum to 1.
+
+    A unit Gaussian prior around the plain average keeps a small validation set from deciding too much.
+    """
+    from scipy.optimize import minimize
+
+    even = np.full(odds.shape[1], 1 / odds.shape[1])
+
+    def loss(values: Floats) -> float:
+        logits = odds @ values[1:] + values[0]
+        return float(np.sum(np.logaddexp(0, logits) - fake * logits) + np.sum((values[1:] - even) ** 2) / 2)
+
+    weights: Floats = minimize(loss, np.r_[0, even], bounds=[(None, None)] + [(0, None)] * len(even)).x[1:]
+    return weights / weights.sum() if weights.any() else even
+
+
+def restore(config: dict[str, Any], tensors: Tensors) -> Ensemble:
+    """Rebuild each member from its own part of the state."""
+    members = []
+    for member in map(Member.model_validate, config["members"]):
+        prefix = f"{member.name}/"
+        own = {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
+        members.append((member, recipes.method(member.method).restore(member.config, own)))
+    return Ensemble(members)

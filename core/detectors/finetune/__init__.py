@@ -1,0 +1,7 @@
+"""Fine-tuning a timm network. Recipes are settings for this one loop."""
+
+from core.detectors.finetune.detector import restore
+from core.detectors.finetune.loop import fit
+from core.detectors.finetune.settings import Settings
+
+__all__ = ["Settings", "fit", "restore"]
