@@ -59,7 +59,8 @@ class Duplicates:
 
     def __post_init__(self) -> None:
         found = (
-            f"{self.clustered_images:,} images are in {self.clusters:,} duplicate cluster{'s' * (self.clusters > 1)} "
+            f"{self.clustered_images:,} images are in {self.clusters:,} duplicate "
+            f"cluster{'s' * (self.clusters > 1)} "
             f"({self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels)."
         )
         object.__setattr__(self, "sentence", found if self.clusters else "No duplicates were found.")
@@ -81,6 +82,7 @@ class Member:
 
     image_id: int
     content_id: int
+    sha256: str
     path: str
     width: int
     height: int
@@ -109,7 +111,7 @@ def recluster(connection: Connection) -> None:
         files[roots.get(content, content)].append(image)
     wanted = {image: ids[0] for ids in map(sorted, files.values()) if len(ids) > 1 for image in ids}
     clustered = select(Image.id, Image.cluster_id).where(Image.cluster_id.is_not(None))
-    current = {image: cluster for image, cluster in connection.execute(clustered)}
+    current = dict(connection.execute(clustered).all())
     changes = [
         {"image": image, "cluster_id": wanted.get(image)}
         for image in wanted.keys() | current.keys()
@@ -130,17 +132,21 @@ def duplicates(workspace: Workspace) -> Duplicates:
         *(func.count().filter(flag) for flag in (c.conflicting, c.across, c.leaking)),
     )
     with reading(workspace) as connection:
-        return Duplicates(*(count or 0 for count in connection.execute(totals).one()))
+        return Duplicates(*(total or 0 for total in connection.execute(totals).one()))
 
 
-def by_harm(workspace: Workspace, kind: str, offset: int, limit: int) -> tuple[list[Cluster], int]:
-    """A page of the clusters of one of KINDS, worst first, and how many there are."""
+def count(workspace: Workspace, kind: str) -> int:
+    with reading(workspace) as connection:
+        return connection.scalar(select(func.count()).select_from(_CLUSTERS).where(KINDS[kind])) or 0
+
+
+def by_harm(workspace: Workspace, kind: str, offset: int, limit: int) -> list[Cluster]:
+    """A page of the clusters of one of KINDS, worst first."""
     c = _CLUSTERS.c
     worst = c.leaking.desc(), c.across.desc(), c.conflicting.desc(), c.files.desc(), c.id
     page = select(_CLUSTERS).where(KINDS[kind]).order_by(*worst).offset(offset).limit(limit)
     with reading(workspace) as connection:
-        total = connection.scalar(select(func.count()).select_from(_CLUSTERS).where(KINDS[kind]))
-        return [Cluster(*row) for row in connection.execute(page)], total or 0
+        return [Cluster(*row) for row in connection.execute(page)]
 
 
 def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> list[Member]:
@@ -160,6 +166,7 @@ def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> l
             func.min(Image.id),  # SQLite takes the bare columns from this row
             *(
                 Content.id,
+                Content.sha256,
                 IMAGE_PATH,
                 Content.width,
                 Content.height,
@@ -183,3 +190,13 @@ def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> l
     )
     with reading(workspace) as connection:
         return [Member(*row) for row in connection.execute(query.offset(offset).limit(limit))]
+
+
+def contents(workspace: Workspace, cluster_id: int) -> list[tuple[int, int, bool]]:
+    """Every content of a cluster: the id of an image of it, its own id, and whether it is excluded."""
+    query = select(func.min(Image.id), Content.id, Image.label_state == "exclude").join_from(Image, Content)
+    with reading(workspace) as connection:
+        rows = connection.execute(
+            query.where(Image.cluster_id == cluster_id, Image.status == OK).group_by(Content.id)
+        )
+        return [(image, content, excluded) for image, content, excluded in rows]

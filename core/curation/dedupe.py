@@ -49,6 +49,18 @@ def dedupe(workspace: Workspace, *, hashes_only: bool = False) -> Duplicates:
     return replace(duplicates(workspace), compared=int(new.sum()))
 
 
+def unsearched(workspace: Workspace) -> int:
+    """How many contents have not been searched for edited copies."""
+    searched = select(Compared.content_id).where(Compared.depth == FOR_EDITS)
+    with reading(workspace) as connection:
+        return (
+            connection.scalar(
+                select(func.count()).where(Content.id.not_in(searched), _HAS_FILE, ~Content.blank)
+            )
+            or 0
+        )
+
+
 def _contents(workspace: Workspace) -> tuple[Ids, NDArray[np.uint64], NDArray[np.int8]]:
     """The id, hash and depth of search so far of every content that can be compared."""
     query = select(Content.id, Content.phash, func.coalesce(Compared.depth, 0)).outerjoin(Compared)

@@ -1,14 +1,24 @@
 """A person's "not duplicates", which holds through every later `dedupe`. Undoing it adds rows too."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 
 from core.curation.clusters import STANDING, recluster
 from core.errors import UsageError
-from core.manifest.database import writing
+from core.manifest.database import reading, writing
 from core.manifest.tables.curation import Separation
+from core.manifest.tables.images import Content
 from core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Separated:
+    action: str
+    reviewer: str
+    created_at: str
+    sha256s: list[str]
 
 
 def separate(
@@ -46,3 +56,24 @@ def rejoin(workspace: Workspace, action: str, reviewer: str) -> None:
         ]:
             connection.execute(insert(Separation), rows)
             recluster(connection)
+
+
+def separations(workspace: Workspace, offset: int, limit: int) -> list[Separated]:
+    """A page of the standing separations, newest first."""
+    query = (
+        select(
+            Separation.action, Separation.reviewer, Separation.created_at, func.group_concat(Content.sha256)
+        )
+        .join(Content)
+        .where(STANDING)
+        .group_by(Separation.action)
+        .order_by(func.max(Separation.id).desc())
+    )
+    with reading(workspace) as connection:
+        rows = connection.execute(query.offset(offset).limit(limit))
+        return [Separated(action, reviewer, at, sha256s.split(",")) for action, reviewer, at, sha256s in rows]
+
+
+def count(workspace: Workspace) -> int:
+    with reading(workspace) as connection:
+        return connection.scalar(select(func.count(Separation.action.distinct())).where(STANDING)) or 0

@@ -1,0 +1,134 @@
+"""The `export` step: the manifest as a table, or the splits as a tree of normalised images."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PIL import ImageOps
+from PIL.Image import Resampling
+from sqlalchemy import ColumnElement, Connection, CursorResult, column, func, select, table
+
+from core.curation.selections import within
+from core.errors import FauxlensError, UnreadableImageError, UsageError
+from core.features.samples import equalised
+from core.imaging import edits
+from core.imaging.loader import load
+from core.manifest.database import reading
+from core.manifest.tables.images import IMAGE_PATH, Content, Image, Root
+from core.parallel import parallel_map
+from core.spreadsheet import write_csv
+from core.workspace import Workspace, replacing
+
+LARGEST_DEFAULT_SIDE = 256
+_LABEL_COLUMNS = ("path", "label", "split", "generator", "source", "category", "pair", "original")
+
+
+@dataclass(frozen=True)
+class Export:
+    path: str
+    images: int
+    side: int | None = None
+    jpeg_quality: int | None = None
+    """Of the one JPEG pass that lossless files were given."""
+
+
+def export_table(workspace: Workspace, path: Path, selection: str | None = None) -> Export:
+    """Write `v_images` as CSV or Parquet, by the file's ending."""
+    chosen = select(Image.id).where(*within(workspace, selection))
+    view = select(column("*", is_literal=True)).select_from(table("v_images"))
+    with reading(workspace) as connection, replacing(path) as draft:
+        rows = connection.execute(view.where(column("image_id").in_(chosen)).order_by(column("image_id")))
+        if path.suffix.lower() == ".parquet":
+            declared = connection.exec_driver_sql("SELECT type FROM pragma_table_info('v_images')").scalars()
+            _write_parquet(draft, rows, list(declared))
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as stream:
+                write_csv(stream, list(rows.keys()), rows)
+        return Export(str(path), connection.scalar(select(func.count()).select_from(chosen.subquery())) or 0)
+
+
+def export_images(
+    workspace: Workspace, folder: Path, selection: str | None = None, side: int | None = None
+) -> Export:
+    """Write `<split>/<label>/<hash>.png` and `labels.csv`, with both classes treated alike.
+
+    PNG, because saving as JPEG after resizing would lay a fresh grid over what a detector looks for.
+    """
+    folder = folder.resolve()
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists already; name a new or empty folder.")
+    usable = [Image.split.is_not(None), *within(workspace, selection)]
+    files = (
+        select(func.min(Image.id), Content.sha256, IMAGE_PATH, Image.label, Image.split)
+        .add_columns(Image.generator, Image.source, Image.category, Image.group_id)
+        .join_from(Image, Content)
+        .join(Root)
+        .where(*usable)
+        .group_by(Image.content_id)
+    )
+    with reading(workspace) as connection:
+        for root in connection.scalars(select(Root.path)):
+            if folder.is_relative_to(root):
+                raise UsageError(
+                    f"{folder} is inside {root}, so ingest would add the copies; export elsewhere."
+                )
+        if not (count := connection.scalar(select(func.count()).select_from(files.subquery()))):
+            raise FauxlensError("No image is in a split yet; run `fauxlens split` first.")
+        training = [*usable, Image.split == "train"]
+        quality = _median(connection, Content.jpeg_quality, training)
+        usual = _median(connection, func.min(Content.width, Content.height), training) or LARGEST_DEFAULT_SIDE
+        side = side or min(usual, LARGEST_DEFAULT_SIDE)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+            draft = Path(scratch, "tree")
+            draft.mkdir()
+            render = partial(_normalised, side=side, quality=quality)
+            images = parallel_map(
+                render, map(tuple, connection.execute(files)), "Exporting", total=count, chunk=16
+            )
+            with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as stream:
+                write_csv(stream, _LABEL_COLUMNS, _saved(draft, images))
+            if folder.exists():
+                folder.rmdir()
+            draft.rename(folder)
+    return Export(str(folder), count, side, quality)
+
+
+def _median(connection: Connection, value: Any, conditions: list[ColumnElement[bool]]) -> int | None:
+    values = select(value).join_from(Image, Content).where(value.is_not(None), *conditions)
+    count = connection.scalar(select(func.count()).select_from(values.subquery())) or 1
+    return connection.scalar(values.order_by(value).offset((count - 1) // 2).limit(1))
+
+
+def _normalised(row: tuple[Any, ...], side: int, quality: int | None) -> tuple[tuple[Any, ...], bytes]:
+    try:
+        image = equalised(load(row[2]), quality)
+    except UnreadableImageError as error:
+        raise FauxlensError(f"Cannot export {row[2]}: {error}. Run `fauxlens ingest` again.") from None
+    return row, edits.encode(ImageOps.fit(image, (side, side), Resampling.LANCZOS), "PNG", compress_level=1)
+
+
+def _saved(folder: Path, images: Iterator[tuple[tuple[Any, ...], bytes]]) -> Iterator[Sequence[object]]:
+    """Write each image and yield its row. Groups become pairs, so that the copy keeps them together too."""
+    for (_, sha256, original, label, split, *facts), data in images:
+        name = "/".join((re.sub(r"[^\w.-]", "_", split), label, f"{sha256[:20]}.png"))
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+        yield name, label, split, *facts, original
+
+
+def _write_parquet(path: Path, rows: CursorResult[Any], declared: list[str]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    types = {"INTEGER": pa.int64(), "BOOLEAN": pa.int8()}
+    schema = pa.schema(
+        [(name, types.get(kind, pa.string())) for name, kind in zip(rows.keys(), declared, strict=True)]
+    )
+    with pq.ParquetWriter(path, schema) as writer:
+        for chunk in rows.partitions(50_000):
+            writer.write_table(pa.table(list(zip(*chunk, strict=True)), schema=schema))

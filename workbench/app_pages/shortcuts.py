@@ -1,0 +1,163 @@
+"""Whether the label can be guessed without seeing the picture, and the matching that repairs it."""
+
+from dataclasses import asdict
+from html import escape
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.curation.match import Match, match, stored_match
+from core.curation.match_settings import DEFAULT_NAME, match_settings
+from core.curation.selections import selection_names
+from core.curation.shortcuts import ShortcutAudit, Trait, bin_filter, side_by_side, stored_audit
+from core.manifest.filters import ImageFilter
+from core.palette import COLOURS
+from workbench.widgets import session
+from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.links import images_link, linked_chart
+from workbench.widgets.text import literal
+
+MOST_ORIGINS = 40
+MARGIN = {"l": 0, "r": 10, "t": 10, "b": 0}
+LIMITS = {
+    "min_side": ("Smallest side", None),
+    "max_side": ("Largest side", None),
+    "jpeg_quality": ("JPEG quality", 100),
+    "per_generator": ("Most per generator", None),
+}
+
+workspace = session.workspace()
+
+
+def show_strengths(audit: ShortcutAudit) -> None:
+    rows = [("all together", audit.together, audit.shortcut)]
+    rows += [(trait.title, trait.auc, trait.shortcut) for trait in audit.traits if trait.auc]
+    figure = go.Figure()
+    for title, auc, shortcut in rows:
+        if auc.value is not None:
+            interval = {"array": [auc.high - auc.value], "arrayminus": [auc.value - auc.low]}
+            marker = {"size": 11, "color": "#c1272d" if shortcut else COLOURS[None]}
+            figure.add_scatter(
+                x=[auc.value], y=[title], marker=marker, error_x=interval, hovertext=str(auc), name=""
+            )
+    figure.add_vline(0.5, line_dash="dot", line_color=COLOURS[None])
+    figure.update_xaxes(title="AUC of the trait alone (0.5 is chance; red is a shortcut)", range=[0.3, 1.02])
+    figure.update_layout(
+        showlegend=False, height=80 + 32 * len(rows), margin=MARGIN, yaxis_autorange="reversed"
+    )
+    st.plotly_chart(figure, config={"displayModeBar": False})
+    if same := [trait.title for trait in audit.traits if trait.auc is None]:
+        st.caption(f"The same in every image: {', '.join(same)}.")
+
+
+def show_distribution(trait: Trait) -> None:
+    bins, names = trait.distribution.bins, [bin.name for bin in trait.distribution.bins]
+    by_class, by_origin = st.tabs(["By class", "By generator and source"])
+    figure, targets = go.Figure(), []
+    for label in ("real", "fake"):
+        counts = trait.distribution.of_class(label)
+        shares = [count / (sum(counts) or 1) for count in counts]
+        hover = "%{x}: %{customdata:,} images"
+        figure.add_bar(
+            x=names, y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
+        )
+        targets.append([bin_filter(trait.name, bin, label) for bin in bins])
+    figure.update_xaxes(type="category", title=trait.title)
+    figure.update_layout(
+        height=320, margin=MARGIN, yaxis={"tickformat": ".0%", "title": "share of the class"}
+    )
+    with by_class:
+        linked_chart(figure, targets, f"classes-{trait.name}")
+        st.caption("Click a bar to see its images.")
+
+    largest = sorted(trait.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
+    figure = go.Figure()
+    for label in ("real", "fake"):
+        spreads = [spread for spread in largest if spread.label == label]
+        figure.add_heatmap(
+            x=names,
+            y=[f"{escape(spread.origin, quote=False)} ({label})" for spread in spreads],
+            z=[[count / sum(spread.counts) for count in spread.counts] for spread in spreads],
+            text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in spreads],
+            colorscale=["white", COLOURS[label]],
+            texttemplate="%{text}",
+            hoverinfo="skip",
+            showscale=False,
+        )
+    figure.update_traces(zmin=0, zmax=1)
+    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis_type="category")
+    by_origin.plotly_chart(figure, config={"displayModeBar": False})
+
+
+def show_match(result: Match) -> None:
+    st.markdown(result.sentence)
+    audits, origins = st.columns([3, 2])
+    columns = ("Trait", "AUC before", "AUC after")
+    rows = [dict(zip(columns, row, strict=True)) for row in side_by_side(result.before, result.after)]
+    audits.dataframe(rows, height="content")
+    titles = {"label": "Label", "origin": "Origin", "available": "Of", "kept": "Kept", "held_out": "Held out"}
+    order = ["label", "origin", "kept", "available"] + ["held_out"] * any(o.held_out for o in result.origins)
+    origins.dataframe([asdict(origin) for origin in result.origins], column_config=titles, column_order=order)
+    st.markdown(f"**After matching.** {result.after.sentence}")
+
+
+def show_matching() -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        names = selection_names(workspace) or [DEFAULT_NAME]
+        name = st.selectbox("Selection", names, accept_new_options=True, help="Type to name a new one.")
+        saved = asdict(match_settings(workspace, name))
+        asked = {
+            key: st.number_input(title, 0, most, saved[key] or None, placeholder="any", key=f"{key}-{name}")
+            or 0
+            for key, (title, most) in LIMITS.items()
+        }
+    settings = match_settings(workspace, name, **asked)
+    with st.container(horizontal=True):
+        preview = st.button("Preview", icon=":material/visibility:")
+        options = [f"--{key.replace('_', '-')}={value}" for key, value in asked.items()]
+        job_button("Save the selection", ["match", name, *options], "match", primary=False)
+    if preview:
+        with st.spinner("Matching"):
+            result = match(workspace, name, settings, preview=True)
+        st.caption("A preview: nothing has been saved.")
+        show_match(result)
+    elif stored := stored_match(workspace, name):
+        show_match(stored)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            job_button("Train on this selection", ["train", "--selection", name], "train", primary=False)
+            images_link(f"See the images of {literal(name)}", ImageFilter(selection=name))
+
+
+st.title("Shortcuts")
+job_panel()
+audit = stored_audit(workspace, current=True)
+if audit is None:
+    audit = stored_audit(workspace)
+    st.info(
+        "Images, labels or splits have changed since this audit."
+        if audit
+        else "A detector can score well by noticing file format, size or compression. See whether they give "
+        "the label away in these images."
+    )
+    job_button("Audit shortcuts", ["audit", "shortcuts"], "audit")
+if audit is None:
+    st.stop()
+(st.warning if audit.shortcut else st.info if audit.together.too_few else st.success)(audit.sentence)
+if audit.together.value is None:
+    st.page_link("app_pages/add_images.py", label="Add images", icon=":material/add_photo_alternate:")
+    st.stop()
+show_strengths(audit)
+
+st.subheader("How the classes differ")
+traits = {trait.title: trait for trait in audit.traits}
+title = st.pills(
+    "Trait", list(traits), default=next(iter(traits)), required=True, label_visibility="collapsed"
+)
+show_distribution(traits[title])
+
+st.subheader("Repair by matching")
+st.caption(
+    "Training already gives lossless files a JPEG pass and both classes one geometry. Traces of earlier resizing "
+    "and compression survive that; a selection in which reals and fakes are alike removes them too."
+)
+show_matching()
