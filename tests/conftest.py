@@ -49,7 +49,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def photo():
-    """`photo(seed, size)`: a picture unlike any other seed's. `fake=True` adds a grid for detectors to learn."""
+    """`photo(seed, size)`: a picture unlike any other seed's. `fake=True` adds a grid to learn."""
 
     def make(seed, size=(96, 96), fake=False):
         random = np.random.default_rng(seed)
@@ -109,7 +109,7 @@ def query():
 
 @pytest.fixture
 def cli(tmp_path):
-    """`cli(*arguments)` runs the real command on `tmp_path / "workspace"`, and returns the finished process."""
+    """`cli(*arguments)` runs the real command on `tmp_path / "workspace"`, and returns the process."""
 
     def run(*arguments, workspace=tmp_path / "workspace", **options):
         folder = workspace.root if isinstance(workspace, Workspace) else workspace
@@ -141,7 +141,7 @@ def _workbench(workspace, environment):
 
 @pytest.fixture(scope="module")
 def workbench_server():
-    """`workbench_server(workspace, **environment)` starts the workbench for this module, and returns its URL."""
+    """`workbench_server(workspace, **environment)` starts a workbench for this module, and gives its URL."""
     with ExitStack() as servers:
         yield lambda workspace, **environment: servers.enter_context(_workbench(workspace, environment))
 

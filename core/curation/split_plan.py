@@ -89,7 +89,7 @@ def _outcome(kind: Kind, side: str | None) -> tuple[str | None, str | None]:
         return None, BLANK
     if side is None or not (kind.label or kind.was or kind.declared):
         return None, None
-    # The rest of a group follows what is held out, except other generators' images, which would blur its figures.
+    # A group follows what is held out, except other generators' images, which would blur its figures.
     follows = side not in OPEN_SIDES and kind.generator is None and kind.allowed[0] in OPEN_SIDES
     fits = side in kind.allowed and (len(kind.allowed) == 1 or kind.remembered in (None, side))
     if side == kind.was or fits or follows or (side == kind.remembered and not kind.declared):
@@ -114,10 +114,11 @@ def _deal(
     ) * np.uint64(
         0x9E3779B97F4A7C15  # Fibonacci hashing: it spreads a change of seed over the leading bits
     )
-    order = usable[np.lexsort((mixed, freedom[kind[usable]]))]
+    real = np.array([k.label == "real" for k in kinds], bool)
+    order = usable[np.lexsort((mixed, real[kind[usable]], freedom[kind[usable]]))]
     _, first, sizes = np.unique(group[order], return_index=True, return_counts=True)
     by_luck = np.argsort(first)
-    leaders, sizes = order[first[by_luck]], sizes[by_luck]  # a group goes by its most constrained member
+    leaders, sizes = order[first[by_luck]], sizes[by_luck]  # the most constrained member, fakes first
 
     strata = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
     val = min(settings.val, settings.max_val / max(1, np.count_nonzero(freedom[kind[usable]] > 1)))

@@ -83,7 +83,7 @@ def _with_hold_outs(workspace: Workspace, asked: list[str]) -> SplitSettings:
 
 
 def _declared_sides(connection: Connection) -> dict[tuple[int, str], tuple[str, ...]]:
-    """Where each split that a root declares may go. Without a test, val is the test; a missing val is carved."""
+    """Where each declared split may go. Without a test, val is the test; a missing val is carved."""
     query = (
         select(Root.id, Root.path, Image.declared_split).join(Image).where(Image.declared_split.is_not(None))
     )
@@ -153,7 +153,7 @@ def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[K
 def _groups(connection: Connection, ids: Ints, cluster: Ints) -> Ints:
     """Clusters joined with declared pairs, each named by its smallest image or cluster id."""
     query = select(Image.id, func.dense_rank().over(order_by=Image.pair)).where(Image.pair.is_not(None))
-    paired = np.array(connection.execute(query.where(Image.status == OK)).tuples().all(), np.int64)
+    paired = np.array(connection.execute(query.where(Image.status == OK)).all(), np.int64)
     if not len(paired):
         return cluster
     from scipy.sparse import coo_array

@@ -118,8 +118,9 @@ def _has_images(workspace: Workspace, root: str, roots: Roots) -> bool:
 
 def _vanished(root: str, state: str) -> FauxlensError:
     return FauxlensError(
-        f"{root} {state}, so nothing was changed. If it is a disk, mount it; if it has moved, use `fauxlens relink`; "
-        "if it is gone for good, ingest it with `--retire`; if it is often empty, with `--rotating`."
+        f"{root} {state}, so nothing was changed. If it is a disk, mount it; if it has moved, "
+        "use `fauxlens relink`; if it is gone for good, ingest it with `--retire`; "
+        "if it is often empty, with `--rotating`."
     )
 
 
@@ -177,9 +178,7 @@ def _report(
     here = Image.root_id.in_(root_ids[:30_000])
     troubled = select(Image.status, func.count()).where(here, Image.status.not_in((OK, MISSING, FORGOTTEN)))
     with reading(workspace) as connection:
-        reasons = Counter(
-            {status: count for status, count in connection.execute(troubled.group_by(Image.status))}
-        )
+        reasons = Counter(dict(connection.execute(troubled.group_by(Image.status)).all()))
         conflicts = connection.scalar(
             select(func.count()).where(Image.label_state == "conflict", Image.status == OK)
         )

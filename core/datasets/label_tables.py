@@ -107,8 +107,8 @@ def _label(cell: str, codes: dict[str, str], where: str) -> str | None:
         return LABEL_WORDS[code]
     if not codes:
         raise FauxlensError(
-            f"{where} has the label {cell!r}, which is neither real nor fake. Sets disagree on what such values "
-            "mean, so say which one is fake, for example `--fake-value 1`."
+            f"{where} has the label {cell!r}, which is neither real nor fake. Sets disagree on "
+            "what such values mean, so say which one is fake, for example `--fake-value 1`."
         )
     if code not in codes and len(codes) > 1:
         raise FauxlensError(f"{where} has the label {cell!r}, a third value beside {' and '.join(codes)}.")

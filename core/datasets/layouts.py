@@ -26,7 +26,7 @@ class _Reading(NamedTuple):
 
 
 def set_folder(root: str) -> str:
-    """Where a root's layout starts: higher than the root when that is itself part of one, such as `set/train`."""
+    """Where a root's layout starts: above the root if that is itself part of one, such as `set/train`."""
     top = start = Path(root)
     for folder in (start, *start.parents)[: _LEVELS_ABOVE + (not start.is_dir())]:
         name, beside = _name(folder.name), set()

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core.datasets.declared import word
 from core.errors import FauxlensError, UnreadableImageError
@@ -109,7 +109,16 @@ def _sheets(path: Path, data: bytes) -> Sequence[Sequence[Sequence[object]]]:
 
             table = pq.read_table(io.BytesIO(data))
             return [[table.column_names, *zip(*(column.to_pylist() for column in table), strict=True)]]
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True)
+        return [_unmerged(book.get_sheet_by_name(name)) for name in book.sheet_names]
     except (CalamineError, ValueError, OSError) as error:
         raise FauxlensError(f"{path} is not a readable {path.suffix} file: {error}") from None
+
+
+def _unmerged(sheet: Any) -> list[list[object]]:
+    """A cell merged down several rows holds for each of them."""
+    rows: list[list[object]] = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows

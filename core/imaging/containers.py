@@ -66,7 +66,11 @@ def _open_zip(path: Path, _mtime: int) -> tuple[zipfile.ZipFile, dict[str, zipfi
 
 def _zip_member(path: Path, mtime: int, member: str) -> bytes:
     archive, members = _open_zip(path, mtime)
-    info = members[member]
+    return read_member(archive, members[member])
+
+
+def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
+    """A zip member's bytes, never more of them than its entry declares."""
     if info.file_size > MAX_FILE_BYTES:
         raise UnreadableImageError(TOO_BIG)
     # Only these two are inflated a bounded amount at a time, so a false size cannot fill the memory.

@@ -12,7 +12,7 @@ from core.workspace import Workspace
 
 
 def in_demo() -> bool:
-    return bool(st.session_state.get("demo", False))
+    return bool(st.session_state.get("demo")) or Workspace.current() == Workspace.demo()
 
 
 def current() -> Workspace:
@@ -61,13 +61,14 @@ def sidebar() -> None:
         # A cookie and not the URL, so that a shared link never has someone decide under another's name.
         st.session_state.setdefault("reviewer", unquote(st.context.cookies.get("fauxlens_reviewer", "")))
         st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser())
-    if demo.exists():
+    if demo.exists() and own != demo:
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
     if in_demo():
         st.query_params["demo"] = "1"
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.caption("**Demo.** Its generators are toys, so its scores say nothing about real ones.")
-            st.button("Switch to my own images", on_click=_leave_demo)
+            if own != demo:
+                st.button("Switch to my own images", on_click=_leave_demo)
 
 
 def _leave_demo() -> None:
