@@ -110,8 +110,9 @@ def _label(cell: str, codes: dict[str, str], where: str) -> str | None:
             f"{where} has the label {cell!r}, which is neither real nor fake. Sets disagree on "
             "what such values mean, so say which one is fake, for example `--fake-value 1`."
         )
-    if code not in codes and len(codes) > 1:
-        raise FauxlensError(f"{where} has the label {cell!r}, a third value beside {' and '.join(codes)}.")
+    # Beside a numeric code, a word is a slip of the pen and not the code for real.
+    if code not in codes and (len(codes) > 1 or code[-1:].isdigit() != min(codes)[-1:].isdigit()):
+        raise FauxlensError(f"{where} has the label {cell!r}, an unknown value beside {' and '.join(codes)}.")
     return codes.setdefault(code, "real")
 
 

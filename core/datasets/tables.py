@@ -79,7 +79,7 @@ def value(cell: str) -> str | None:
 def _readings(path: Path) -> Iterator[Rows]:
     """Each way to see the file as rows: one for every sheet, or for every separator."""
     data = read_bytes(str(path))
-    if path.suffix.lower() in (".parquet", ".xlsx", ".xlsm", ".xls", ".ods"):
+    if path.suffix.lower() in (".parquet", ".xlsx", ".xlsm", ".xls"):
         yield from (iter(enumerate(sheet, 1)) for sheet in _sheets(path, data))
         return
     from charset_normalizer import from_bytes
@@ -109,8 +109,8 @@ def _sheets(path: Path, data: bytes) -> Sequence[Sequence[Sequence[object]]]:
 
             table = pq.read_table(io.BytesIO(data))
             return [[table.column_names, *zip(*(column.to_pylist() for column in table), strict=True)]]
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=True)
-        return [_unmerged(book.get_sheet_by_name(name)) for name in book.sheet_names]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        return [_unmerged(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names]
     except (CalamineError, ValueError, OSError) as error:
         raise FauxlensError(f"{path} is not a readable {path.suffix} file: {error}") from None
 

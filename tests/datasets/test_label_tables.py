@@ -63,7 +63,8 @@ def test_numbers_mean_what_the_user_says(read, fake_value, labels):
     ("content", "fake_value", "message"),
     [
         ("path,label\nb/2.jpg,1\n", None, "line 2.*--fake-value"),
-        ("path,label\na/café.jpg,0\nb/2.jpg,2\n", "1", "line 3.*third value"),
+        ("path,label\na/café.jpg,0\nb/2.jpg,2\n", "1", "line 3.*unknown value"),
+        ("path,label\na/café.jpg,1\nb/2.jpg,fkae\n", "1", "line 3.*unknown value"),
         ("path,label\nb/2.jpg,real\nb/2.jpg,fake\n", None, "line 3.*earlier row"),
         ("path,split\nb/2.jpg,later\n", None, "line 2.*'later'"),
         ("picture,label\nb/2.jpg,real\n", None, "no header row"),
