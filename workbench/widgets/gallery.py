@@ -30,5 +30,6 @@ def _figure(workspace: Workspace, image: Any) -> str:
         f'<a href="{picture_url(workspace, image.sha256, "original")}" target="_blank">'
         f'<img loading="lazy" src="{picture_url(workspace, image.sha256)}" '
         f'style="border-color: {COLOURS[image.label]}"></a>'
-        f"<figcaption>{escape(caption)}<br>{escape(image.generator or image.source or '')}</figcaption></figure>"
+        f"<figcaption>{escape(caption)}<br>{escape(image.generator or image.source or '')}"
+        "</figcaption></figure>"
     )

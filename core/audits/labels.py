@@ -1,0 +1,103 @@
+"""Labels that are likely wrong, by out-of-fold scores, conflicting duplicates and embedded provenance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, case, func, select
+from sqlalchemy.orm import aliased
+
+from core.manifest.database import reading
+from core.manifest.filters import HINT, Condition, ImageFilter, model_value
+from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.manifest.tables.models import Model, ModelImage, Prediction
+from core.workspace import Workspace
+
+FAIR_SCORE = func.coalesce(Prediction.out_of_fold, Prediction.probability)
+"""An image's probability from a fit that did not see it, wherever the recipe gives one."""
+UNCHECKED = Image.label_state.in_(("declared", "conflict"))
+LIKELY = 0.9  # the doubt from which a label is reported: nine to one against it
+
+_copy = aliased(Image)
+# The two sides of a declared pair, such as a photo and its reconstruction, are meant to differ in label.
+_loose = _copy.cluster_id.is_not(None) & _copy.pair.is_(None) & (_copy.status == OK)
+_mixed = select(_copy.cluster_id).where(_loose).group_by(_copy.cluster_id).correlate(None)
+_mixed = _mixed.having(func.min(_copy.label) != func.max(_copy.label))
+
+
+def _declares(label: str) -> Condition:
+    return Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None), label == HINT))
+
+
+# Each kind of evidence with the doubt that it adds to the model's, which is at most 1.
+_EVIDENCE: dict[str, tuple[Condition, float]] = {
+    "identical files declare different labels": (Image.label_state == "conflict", 3),
+    "the file's provenance says otherwise": (
+        (_declares("fake") & (Image.label == "real")) | (_declares("real") & (Image.label == "fake")),
+        2,
+    ),
+    "a near-duplicate has the other label": (
+        Image.content_id.in_(select(_copy.content_id).where(_loose, _copy.cluster_id.in_(_mixed))),
+        0.5,
+    ),
+}
+DOUBT: Any = func.coalesce(case((Image.label == "fake", 1 - FAIR_SCORE), else_=FAIR_SCORE), 0.5) + case(
+    *_EVIDENCE.values(), else_=0
+)
+"""What the wrong-label queue is ordered by: the probability of the other label, plus the best evidence."""
+REASON = case(*((found, text) for text, (found, _) in _EVIDENCE.items()), else_="the model disagrees")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    image_id: int
+    path: str
+    label: str | None
+    probability: float | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class LabelAudit:
+    model: str | None
+    likely_wrong: int
+    """Files that nobody has reviewed and whose doubt is at least `LIKELY`."""
+    reasons: dict[str, int]
+    in_sample: bool
+    """The model scored its own training images, and so may have learnt their wrong labels."""
+    suspects: list[Suspect]
+    sentence: str
+
+
+def scores_in_sample(connection: Connection, model: str | None) -> bool:
+    """Whether the model was fitted here by a recipe that gives no out-of-fold scores."""
+    fitted = select(Prediction.out_of_fold.is_(None)).join(
+        ModelImage,
+        (ModelImage.model_id == Prediction.model_id) & (ModelImage.content_id == Prediction.content_id),
+    )
+    mine = fitted.where(ModelImage.model_id == model_value(Model.id, model), ModelImage.role == "train")
+    return bool(connection.scalar(mine.limit(1)))
+
+
+def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20) -> LabelAudit:
+    """Count the likely wrong labels and list the likeliest, from stored predictions. It needs no model."""
+    from core.detectors.registry import champion, resolve
+
+    model = resolve(workspace, model) if model else champion(workspace)
+    likely = ImageFilter(model=model).select(REASON, scored=True).where(UNCHECKED, DOUBT >= LIKELY)
+    listed = likely.with_only_columns(Image.id, IMAGE_PATH, Image.label, FAIR_SCORE, REASON).join(Root)
+    with reading(workspace) as connection:
+        reasons = {
+            row[0]: row[1] for row in connection.execute(likely.add_columns(func.count()).group_by(REASON))
+        }
+        suspects = [Suspect(*row) for row in connection.execute(listed.order_by(DOUBT.desc()).limit(limit))]
+        in_sample = scores_in_sample(connection, model)
+    count = sum(reasons.values())
+    sentence = "No label looks wrong."
+    if count:
+        why = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
+        sentence = f"{count:,} {'label is' if count == 1 else 'labels are'} likely wrong: {why}."
+    if model is None:
+        sentence += " Only duplicates and provenance were checked, since there is no model yet."
+    elif in_sample:
+        sentence += f" {model} has no out-of-fold scores, so it misses wrong labels that it was fitted on."
+    return LabelAudit(model, count, reasons, in_sample, suspects, sentence)

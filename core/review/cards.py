@@ -1,0 +1,129 @@
+"""What a reviewer is shown of an image. A blind card carries nothing that could sway them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection, select
+
+from core.audits.labels import FAIR_SCORE
+from core.manifest.filters import ImageRow, images_query, model_value, predicted_by
+from core.manifest.labels import LABEL_STATES, histories, in_force, label_version
+from core.manifest.tables.images import OK, Content, Image
+from core.manifest.tables.models import Model, ModelImage, Prediction
+from core.review.queues import Entry, Queue
+from core.review.similarity import nearest_in_training
+from core.workspace import Workspace
+
+RELATIVES = 4  # duplicates, and nearest training images, on a card
+
+
+@dataclass(frozen=True)
+class Relative:
+    sha256: str
+    path: str
+    label: str | None
+    origin: str | None
+
+
+@dataclass(frozen=True)
+class Card:
+    image_id: int
+    content_id: int
+    sha256: str
+    picked: str | None
+    seen: int
+    """The label version that the card shows."""
+    blind: bool
+    path: str | None = None
+    label: str | None = None
+    probability: float | None = None
+    threshold: float | None = None
+    score_note: str | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    decisions: list[str] = field(default_factory=list)
+    duplicates: list[Relative] = field(default_factory=list)
+    nearest: list[Relative] = field(default_factory=list)
+
+
+def make_cards(
+    workspace: Workspace, connection: Connection, queue: Queue, entries: Sequence[Entry]
+) -> list[Card]:
+    """A card for each entry whose file still has that content."""
+    model = queue.wanted.model
+    fitted = select(ModelImage.role).filter_by(
+        model_id=model_value(Model.id, model), content_id=Image.content_id
+    )
+    query = (
+        images_query()
+        .outerjoin(Prediction, predicted_by(model))
+        .add_columns(FAIR_SCORE.label("score"), Prediction.out_of_fold, Prediction.unsure)
+        .add_columns(model_value(Model.threshold, model).label("threshold"))
+        .add_columns(fitted.correlate(Image).scalar_subquery().label("role"))
+        .add_columns(Content.jpeg_quality, Content.provenance, Image.added_at)
+        .where(Image.id.in_([entry.image_id for entry in entries]))
+    )
+    rows = {(row.image_id, row.content_id): row for row in connection.execute(query)}
+    contents = [entry.content_id for entry in entries]
+    history, version = histories(connection, contents), label_version(connection)
+    nearest = nearest_in_training(workspace, connection, contents, RELATIVES)
+    cards = []
+    for entry in entries:
+        if row := rows.get((entry.image_id, entry.content_id)):
+            blind = queue.kind == "second_review" or entry.picked == "random"
+            card = Card(row.image_id, row.content_id, row.sha256, entry.picked, version, blind)
+            if not blind:
+                card = replace(
+                    card,
+                    path=row.path,
+                    label=row.label,
+                    probability=row.score,
+                    threshold=row.threshold,
+                    score_note=_score_note(row),
+                    facts=_facts(row),
+                    decisions=[_told(decision) for decision in in_force(history[row.content_id])],
+                    duplicates=_duplicates(connection, row),
+                    nearest=[_relative(other, other.label) for other in nearest[row.content_id]],
+                )
+            cards.append(card)
+    return cards
+
+
+def _score_note(row: ImageRow) -> str | None:
+    if row.out_of_fold is not None:
+        return "out of fold: from a fit that did not see this image"
+    if row.role == "train":
+        return "the model was fitted on this image, so the score leans towards its label"
+    return "the model is unsure" if row.unsure else None
+
+
+def _facts(row: ImageRow) -> dict[str, str]:
+    found = row.provenance or {}
+    credentials = "c2pa" in found and f"C2PA credentials ({found['c2pa']})"
+    marks = ", ".join(filter(None, (found.get("tool"), found.get("source_type"), credentials)))
+    quality = f" {row.jpeg_quality}" if row.jpeg_quality else ""
+    facts = {
+        "Status": row.label_state not in ("declared", "unlabelled") and LABEL_STATES[row.label_state],
+        "Provenance": f"says {found['hint']}: {marks}" if "hint" in found else marks,
+        "Generator": row.generator,
+        "Source": row.source,
+        "Split": row.split,
+        "File": f"{row.width}×{row.height} {row.format}{quality}, added {row.added_at[:10]}",
+    }
+    return {name: text for name, text in facts.items() if text}
+
+
+def _told(decision: ImageRow) -> str:
+    why = "; ".join(filter(None, (decision.cause, decision.note)))
+    return f"{decision.reviewer}: {decision.decision.replace('_', ' ')}" + (f" ({why})" if why else "")
+
+
+def _duplicates(connection: Connection, row: ImageRow) -> list[Relative]:
+    same = Image.cluster_id == row.cluster_id if row.cluster_id else Image.content_id == row.content_id
+    others = images_query().add_columns(Image.declared_label).where(same, Image.status == OK)
+    others = others.where(Image.id != row.image_id).order_by(Image.label.is_not_distinct_from(row.label))
+    rows = connection.execute(others.limit(RELATIVES))
+    return [_relative(r, r.declared_label if r.label_state == "conflict" else r.label) for r in rows]
+
+
+def _relative(row: ImageRow, label: str | None) -> Relative:
+    return Relative(row.sha256, row.path, label, row.generator or row.source)

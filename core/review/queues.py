@@ -1,0 +1,177 @@
+"""Review queues: which images need a person, and in what order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+from urllib.parse import urlencode
+
+from sqlalchemy import Connection, case, distinct, exists, func, select, true
+from sqlalchemy.orm import aliased
+
+from core.audits.labels import DOUBT, FAIR_SCORE, LIKELY, UNCHECKED
+from core.errors import UsageError
+from core.manifest.decisions import STANDING
+from core.manifest.filters import IN_TESTS, Condition, ImageFilter, Query, in_order, model_value, outcome_is
+from core.manifest.tables.decisions import Decision, Skip
+from core.manifest.tables.images import OK, Image
+from core.manifest.tables.models import Model, Prediction
+from core.review.sampling import ONE_IN, draw_sample, shuffled
+
+DECK = 400  # images looked up at a time, so that a key press never waits for a query over the whole manifest
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    about: str
+    needs_model: bool = False
+
+
+KINDS = {
+    "false_positives": Kind("False positives", "Labelled real but flagged; the surest first.", True),
+    "false_negatives": Kind("False negatives", "Labelled fake but passed; the surest first.", True),
+    "flagged": Kind(
+        "Flagged", "Unlabelled and flagged; the latest day first, then the likeliest fake.", True
+    ),
+    "worth_labelling": Kind(
+        "Worth labelling", "Unlabelled, one of each cluster; the most informative first."
+    ),
+    "wrong_labels": Kind("Likely wrong labels", "The most doubtful first: stop when they look right."),
+    "second_review": Kind("Second review", "Decided by someone else. Their answer and the score are hidden."),
+    "disagreements": Kind("Disagreements", "Reviewers differ. These stay out of training until you decide."),
+    "filter": Kind("Any filter", "The images of a filter or a query, as Browse lists them."),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image's place in a queue. `picked` is `score`, `random`, or None where no score was involved."""
+
+    image_id: int
+    content_id: int
+    picked: str | None
+
+
+@dataclass(frozen=True)
+class Deck:
+    """The next entries of a queue, and how far the queue has come."""
+
+    entries: list[Entry]
+    left: int
+    done: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Queue:
+    kind: str
+    wanted: ImageFilter
+    reviewer: str
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise UsageError(f"{self.kind!r} is no queue; choose from {', '.join(KINDS)}.")
+        if KINDS[self.kind].needs_model and not self.wanted.model:
+            raise UsageError(f"The queue {self.kind} needs a model. Train one first.")
+
+    @property
+    def name(self) -> str:
+        """What its decisions record, and its progress is kept under: the kind and the filter."""
+        return f"{self.kind}?{urlencode(self.wanted.to_params())}".rstrip("?")
+
+    @property
+    def by_score(self) -> bool:
+        """Whether a model chose its images, which makes them unfit to measure that model on."""
+        if self.kind in ("second_review", "disagreements"):
+            return False
+        return self.wanted.by_score or (self.kind != "filter" and self.wanted.model is not None)
+
+    @property
+    def waiting(self) -> Condition:
+        """The condition that an image still needs this queue's decision."""
+        decided = select(Decision.content_id).where(STANDING)
+        if self.kind == "filter":
+            return Image.content_id.not_in(decided.where(Decision.queue == self.name))
+        if self.kind == "second_review":
+            barred = decided.where((Decision.reviewer == self.reviewer) | Decision.second)
+            return Image.content_id.in_(decided.except_(barred)) & (Image.label_state != "disputed")
+        if self.kind == "disagreements":
+            return Image.label_state == "disputed"
+        return Image.label_state.in_(("declared", "conflict", "unlabelled"))
+
+    def count_done(self, connection: Connection) -> int:
+        decided = select(func.count(distinct(Decision.content_id))).where(STANDING)
+        return connection.scalar(decided.where(Decision.queue == self.name)) or 0
+
+    def deck(self, connection: Connection) -> Deck:
+        """The head of the queue, with its random sample mixed in."""
+        skips = select(Skip.content_id).filter_by(reviewer=self.reviewer, queue=self.name)
+        unseen = (self.waiting, Image.status == OK, Image.content_id.not_in(skips))
+        belongs, order = self._members()
+        members = self.wanted.select(Image.id, Image.content_id, scored=True).where(belongs, *unseen)
+        tally = (func.count(), func.count(case((IN_TESTS, 1))), func.count(case((Image.label.is_(None), 1))))
+        left, tests, new = connection.execute(members.with_only_columns(*tally)).one()
+        listed = members.add_columns(Prediction.probability).order_by(*order).limit(DECK)
+        rows = connection.execute(listed).all() if left else []
+        chosen = [Entry(i, c, "score" if self.by_score and p is not None else None) for i, c, p in rows]
+        sample = []
+        if self.by_score:
+            drawn = draw_sample(connection, self.wanted, self.name, tests, new)
+            sampled = select(Image.id, Image.content_id, Image.label).where(Image.id.in_(drawn), *unseen)
+            found = connection.execute(sampled.order_by(shuffled())).all()
+            sample = [Entry(row.id, row[1] or 0, "random") for row in found]
+            left += len(found) - _count(connection, members.where(Image.id.in_(drawn)))
+            # A new image in the sample is kept for it: once picked by its score, it could only train.
+            reserved = {row.content_id for row in found if row.label is None}
+            chosen = [entry for entry in chosen if entry.content_id not in reserved]
+        skipped = _count(
+            connection, skips.where(exists().where(Image.content_id == Skip.content_id, self.waiting))
+        )
+        done = self.count_done(connection)
+        entries = list(_mixed(chosen, sample, done + skipped, complete=len(rows) < DECK))
+        # Identical files take one decision, so the exact number is known only once they are all in view.
+        return Deck(entries, len(entries) if len(rows) < DECK else left, done, skipped)
+
+    def _members(self) -> tuple[Condition, list[Any]]:
+        model, unlabelled = self.wanted.model, Image.label_state == "unlabelled"
+        match self.kind:
+            case "false_positives":
+                return outcome_is(model, "false_positive", FAIR_SCORE), [FAIR_SCORE.desc(), Image.id]
+            case "false_negatives":
+                return outcome_is(model, "false_negative", FAIR_SCORE), [FAIR_SCORE, Image.id]
+            case "flagged":
+                day = func.substr(Image.added_at, 1, 10)
+                flagged = outcome_is(model, "flagged", FAIR_SCORE)
+                return unlabelled & flagged, [day.desc(), FAIR_SCORE.desc(), Image.id]
+            case "worth_labelling":
+                margin = func.abs(FAIR_SCORE - model_value(Model.threshold, model))
+                return unlabelled & _stands_for_its_cluster(), [func.coalesce(margin, 1), shuffled()]
+            case "wrong_labels":
+                return UNCHECKED & (FAIR_SCORE.is_not(None) | (DOUBT >= LIKELY)), [DOUBT.desc(), Image.id]
+            case "second_review":
+                return true(), [shuffled()]
+        return true(), in_order(self.wanted)
+
+
+def _stands_for_its_cluster() -> Condition:
+    other, image = aliased(Image), aliased(Image)
+    before = (other.id < image.id) | (other.label_state != "unlabelled")
+    spoken_for = exists().where(other.cluster_id == image.cluster_id, other.status == OK, before)
+    return Image.id.not_in(select(image.id).where(image.cluster_id.is_not(None), spoken_for))
+
+
+def _count(connection: Connection, query: Query) -> int:
+    return connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
+
+
+def _mixed(chosen: list[Entry], sample: list[Entry], start: int, *, complete: bool) -> Iterator[Entry]:
+    """Give every fifth place to the sample, and each content one place. The rest of the sample comes last."""
+    given: set[int] = set()
+    by_score, at_random = ((e for e in part if e.content_id not in given) for part in (chosen, sample))
+    for place in count(start + 1):
+        entry = (next(at_random, None) if place % ONE_IN == 0 else None) or next(by_score, None)
+        if not (entry := entry or (next(at_random, None) if complete or not given else None)):
+            return
+        given.add(entry.content_id)
+        yield entry

@@ -1,0 +1,60 @@
+"""The random sample that is mixed into queues picked by score, so that review does not flatter the model."""
+
+from math import ceil
+from typing import Any
+
+from sqlalchemy import Connection, case, func, select, true
+
+from core.manifest.decisions import STANDING
+from core.manifest.filters import IN_TESTS, Condition, ImageFilter
+from core.manifest.tables.decisions import Decision
+from core.manifest.tables.images import Image
+
+ONE_IN = 5  # of a queue's places go to the sample
+MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
+_SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
+
+
+def shuffled(content_id: Any = Image.content_id) -> Any:
+    """One fixed order of contents that owes nothing to their labels or scores (Knuth's multiplicative hash).
+
+    Every sample is a head of this order, so all queues and reviewers work on the same one.
+    """
+    return content_id * 2654435761 % 2**32
+
+
+def draw_sample(connection: Connection, wanted: ImageFilter, queue: str, tests: int, new: int) -> list[int]:
+    """The images, reviewed or not, to go with that many test images and unlabelled ones picked by score."""
+    scope = ImageFilter(**{name: getattr(wanted, name) for name in _SCOPE}).select(Image.id)
+    arrival = Image.declared_label.is_(None)
+    picks = select(func.count(case((IN_TESTS, 1))), func.count(case((arrival, 1)))).join(Decision)
+    done = connection.execute(
+        picks.where(Decision.queue == queue, Decision.picked == "score", STANDING)
+    ).one()
+    drawn: list[int] = []
+    for picked, among in (
+        (tests + done[0], IN_TESTS),
+        (new + done[1], arrival & _still_random(connection)),
+    ):
+        if size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1))):
+            drawn += connection.scalars(scope.where(among).order_by(shuffled()).limit(size))
+    return drawn
+
+
+def _still_random(connection: Connection) -> Condition:
+    """Stop the sample of new images at the first that was picked by its score since they arrived.
+
+    Beyond it, the order holds only what the scores passed over, which would flatter a model.
+    """
+    first = func.min(shuffled(Decision.content_id)).over(order_by=Decision.id.desc())
+    picks = (
+        select(Decision.created_at, first.label("first"))
+        .join(Image, Image.id == Decision.image_id)
+        .where(Decision.picked == "score", Image.declared_label.is_(None), STANDING)
+        .subquery()
+    )
+    steps = (
+        select(func.max(picks.c.created_at), picks.c.first).group_by(picks.c.first).order_by(picks.c.first)
+    )
+    stops = [(Image.added_at <= when, shuffled() < stop) for when, stop in connection.execute(steps)]
+    return case(*stops, else_=true()) if stops else true()

@@ -1,0 +1,126 @@
+"""Which images look alike to the backbone: a map of a sample, and each image's nearest training images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from core.manifest.audits import digest, load_audit, save_audit
+from core.manifest.database import reading
+from core.manifest.filters import ImageRow, images_query
+from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.parallel import batched
+from core.progress import say, track
+from core.review.sampling import shuffled
+from core.stats.estimate import Array
+from core.workspace import Workspace, replacing
+
+MAP_POINTS = 3_000  # t-SNE lays these out in about twenty seconds
+DIMENSIONS = 64  # principal components kept of each embedding: 256 MB for a million images
+MIN_IMAGES = 10
+_CANDIDATES = 100  # nearest images of any split, among which the training ones are sought
+
+
+@dataclass(frozen=True)
+class Indexed:
+    images: int
+    on_map: int
+
+    @property
+    def sentence(self) -> str:
+        if not self.images:
+            return f"Nothing was indexed: a map needs at least {MIN_IMAGES} images with embeddings."
+        return f"{self.images:,} images are indexed by their looks, and {self.on_map:,} are on the map."
+
+
+def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
+    """Lay out the map and index every cached embedding. `compute` embeds the map's sample first."""
+    from core.features.embeddings import cached_embeddings, embeddings
+    from core.features.samples import Sample
+
+    usable = select(Content.id, Content.sha256).where(
+        Content.id.in_(select(Image.content_id).filter_by(status=OK))
+    )
+    files = select(IMAGE_PATH, func.min(Content.width, Content.height), Content.sha256).select_from(Image)
+    files = files.join(Root).join(Content).where(Image.status == OK).group_by(Content.id)
+    with workspace.lock():
+        with reading(workspace) as connection:
+            sample = dict(connection.execute(usable.order_by(shuffled(Content.id)).limit(MAP_POINTS)).all())
+            sources = connection.execute(files.where(Content.id.in_(sample))).all() if compute else []
+            totals = usable.with_only_columns(
+                func.count(), func.max(Content.id), func.total(shuffled(Content.id))
+            )
+            count, last, checksum = connection.execute(totals).one()
+        if sources:
+            embeddings([Sample(*row) for row in sources], workspace.cache_dir)
+        cached = cached_embeddings(list(sample.values()), workspace.cache_dir)
+        mapped = [content for content, sha256 in sample.items() if sha256 in cached]
+        if len(mapped) < MIN_IMAGES:
+            return Indexed(0, 0)
+        inputs = digest(count, checksum, sorted(cached))
+        if not ((stored := load_audit(workspace, "map", inputs=inputs)) and _path(workspace).exists()):
+            vectors = np.stack([cached[sample[content]] for content in mapped])
+            centre = vectors.mean(axis=0)
+            axes = np.linalg.svd(vectors - centre, full_matrices=False)[2][:DIMENSIONS].T
+            indexed = 0
+            with replacing(_path(workspace)) as draft, reading(workspace) as connection:
+                table = np.lib.format.open_memmap(draft, "w+", np.float32, (last + 1, axes.shape[1]))
+                for rows in batched(track(connection.execute(usable), "Indexing images", count), 5_000):
+                    found = cached_embeddings([row.sha256 for row in rows], workspace.cache_dir)
+                    if have := [row for row in rows if row.sha256 in found]:
+                        reduced = (np.stack([found[row.sha256] for row in have]) - centre) @ axes
+                        table[[row.id for row in have]] = _unit(reduced)
+                        indexed += len(have)
+                table.flush()
+                del table
+            stored = {"indexed": indexed, "contents": mapped, "places": _lay_out((vectors - centre) @ axes)}
+            save_audit(workspace, "map", None, inputs, stored)
+    return Indexed(stored["indexed"], len(stored["contents"]))
+
+
+def map_points(workspace: Workspace, model: str | None) -> list[tuple[ImageRow, float, float]]:
+    """Each usable file of the map's sample, with its place."""
+    stored = load_audit(workspace, "map") or {"contents": [], "places": []}
+    places = dict(zip(stored["contents"], stored["places"], strict=True))
+    with reading(workspace) as connection:
+        rows = connection.execute(images_query(model).where(Image.content_id.in_(places), Image.status == OK))
+        return [(row, places[row.content_id][0], places[row.content_id][1]) for row in rows]
+
+
+def nearest_in_training(
+    workspace: Workspace, connection: Connection, contents: Sequence[int], count: int
+) -> dict[int, list[ImageRow]]:
+    """For each content, the training images most like it; none where it has not been indexed."""
+    nearest: dict[int, list[ImageRow]] = {content: [] for content in contents}
+    if not _path(workspace).exists():
+        return nearest
+    table = np.load(_path(workspace), mmap_mode="r")
+    asked = [content for content in contents if content < len(table) and table[content].any()]
+    for content, likeness in zip(asked, table[asked] @ table.T, strict=True):
+        likeness[content] = 0
+        close = np.argpartition(-likeness, min(_CANDIDATES, len(table) - 1))[:_CANDIDATES]
+        rows = connection.execute(
+            images_query().where(Image.content_id.in_(close[likeness[close] > 0].tolist()))
+        )
+        training = {row.content_id: row for row in rows if row.split == "train"}
+        nearest[content] = [training[c] for c in sorted(training, key=lambda c: -likeness[c])[:count]]
+    return nearest
+
+
+def _path(workspace: Workspace) -> Path:
+    """A row of unit length for each content id, zero where it has no embedding."""
+    return workspace.cache_dir / "similarity.npy"
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+
+
+def _lay_out(vectors: Array) -> list[list[float]]:
+    from sklearn.manifold import TSNE
+
+    say(f"Laying out the map ({len(vectors):,})")
+    tsne = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=500, angle=0.7, random_state=0)
+    return [[round(x, 2), round(y, 2)] for x, y in tsne.fit_transform(vectors).tolist()]

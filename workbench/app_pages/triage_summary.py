@@ -1,0 +1,121 @@
+"""What review has found, and its decisions as CSV."""
+
+import io
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from core.errors import FauxlensError
+from core.manifest.filters import ImageFilter, list_images
+from core.manifest.labels import LABEL_STATES
+from core.review.exchange import export_decisions, import_decisions
+from core.review.summary import CauseCount, triage_summary
+from workbench.widgets import session
+from workbench.widgets.gallery import gallery
+from workbench.widgets.links import Cell, images_link, linked_table, review_link
+from workbench.widgets.text import literal
+
+STAGES = ("arrived", "flagged", "reviewed", "confirmed")
+EXAMPLES = 6
+workspace = session.workspace()
+
+
+def linked(count: int, wanted: ImageFilter) -> Cell:
+    return (f"{count:,}", wanted) if count else "0"
+
+
+def show_causes(title: str, origin: str, rows: list[CauseCount], model: str | None) -> None:
+    """A table of origins against causes, then examples of the commonest causes."""
+    st.subheader(title, anchor=False)
+    totals: Counter[str] = Counter()
+    for row in rows:
+        totals[row.cause] += row.images
+    cells = {(row.origin, row.cause): linked(row.images, row.wanted) for row in rows}
+    causes = [cause for cause, _ in totals.most_common()]
+    origins = dict.fromkeys(row.origin for row in rows)
+    linked_table([origin, *causes], [[name, *(cells.get((name, c), "") for c in causes)] for name in origins])
+    for cause in causes[:3]:
+        wanted = ImageFilter(label=rows[0].label, cause=cause, model=model)
+        images_link(f"**{literal(cause)}**: {totals[cause]:,}", wanted)
+        gallery(workspace, list_images(workspace, wanted, EXAMPLES))
+
+
+def exported() -> bytes:
+    stream = io.StringIO(newline="")
+    export_decisions(workspace, stream)
+    return stream.getvalue().encode("utf-8-sig")
+
+
+def import_upload() -> None:
+    upload = st.session_state.decisions_table
+    with TemporaryDirectory() as folder:
+        table = Path(folder, "decisions").with_suffix(Path(upload.name).suffix)
+        table.write_bytes(upload.getvalue())
+        try:
+            st.session_state.imported = (
+                st.success,
+                import_decisions(workspace, table, session.reviewer()).sentence,
+            )
+        except FauxlensError as error:
+            st.session_state.imported = (st.error, str(error).replace(str(table), upload.name))
+
+
+st.title("Triage summary")
+lead = st.container()
+model = session.choose_model() if session.model_names() else None
+found = triage_summary(workspace, model)
+with lead:
+    st.markdown(literal(found.sentence))
+    if not found.states:
+        review_link("Start reviewing", "false_positives" if model else "worth_labelling")
+
+if found.states:
+    by_state, by_reviewer, agreeing = st.columns(3)
+    with by_state:
+        states = [(LABEL_STATES[s], linked(n, ImageFilter(label_state=s))) for s, n in found.states.items()]
+        linked_table(("Outcome", "Images"), states)
+    with by_reviewer:
+        people = [(name, linked(n, ImageFilter(decided_by=name))) for name, n in found.reviewers.items()]
+        linked_table(("Reviewer", "Images"), people)
+    with agreeing:
+        st.markdown(literal(found.agreement.sentence))
+        if disputed := found.states.get("disputed"):
+            review_link(f"Settle disagreements: {disputed:,}", "disagreements")
+        review_link("Give a second review", "second_review")
+    st.caption(f"The labels are at version {found.label_version:,}. The next training uses them.")
+    if model:
+        st.page_link(
+            "app_pages/evaluation.py", label="Scores before and after review", icon=":material/analytics:"
+        )
+
+for label, title, origin in (("real", "positives", "Source"), ("fake", "negatives", "Generator")):
+    if rows := [row for row in found.causes if row.label == label]:
+        show_causes(f"Causes of false {title}", origin, rows, model)
+if found.states and not found.causes:
+    st.info("No cause has been tagged. In Review, press a cause's number before you decide.")
+
+st.subheader("By week of arrival", anchor=False)
+stages = STAGES if model else ("arrived", "reviewed")
+linked_table(
+    ["Week of", *map(str.capitalize, stages)],
+    [
+        [week.start, *(linked(getattr(week, s), week.wanted(s, model)) for s in stages)]
+        for week in found.weeks
+    ],
+)
+if model:
+    st.caption("Flagged is by the model above. Confirmed is flagged, and then decided fake by a reviewer.")
+
+st.subheader("Decisions as CSV", anchor=False)
+st.download_button("Export decisions", exported, "decisions.csv", "text/csv", icon=":material/download:")
+chosen = st.file_uploader(
+    "Import an export, or any table with the columns decision and path",
+    ["csv", "tsv", "xlsx"],
+    key="decisions_table",
+    width=640,
+)
+st.button("Import decisions", disabled=chosen is None, on_click=import_upload)
+if outcome := st.session_state.pop("imported", None):
+    outcome[0](literal(outcome[1]))

@@ -1,0 +1,78 @@
+"""Pickers for an image filter. The URL alone holds the filter, so any view can be shared."""
+
+from collections.abc import Callable, Collection, Iterable
+
+import streamlit as st
+
+from core.manifest.filters import ALL_TESTS, NONE, ImageFilter
+from core.manifest.subsets import subset_title
+from core.manifest.summary import Summary
+from core.manifest.tables.images import OK
+from core.workspace import Workspace
+from workbench.widgets.text import literal
+
+ANY = ""
+
+
+def set_params(**values: str | None) -> None:
+    """Change the URL's filter, and go back to its first page."""
+    for name, value in (values | {"start": None}).items():
+        if value:
+            st.query_params[name] = value
+        else:
+            st.query_params.pop(name, None)
+
+
+def picker(
+    name: str,
+    options: Iterable[str],
+    *,
+    default: str = ANY,
+    words: Callable[[str], str] = str,
+    width: int = 0,
+) -> None:
+    """A select box for one parameter. A value that only the URL knows is kept, never quietly dropped."""
+    value = st.query_params.get(name) or default
+    choices = list(dict.fromkeys([default, *options, value]))
+    key = f"filter-{name}-{value}"
+    st.selectbox(
+        name.replace("_", " ").capitalize(),
+        choices,
+        choices.index(value),
+        format_func=lambda choice: words(choice) if choice else "any",
+        key=key,
+        width=width or "stretch",
+        on_change=lambda: set_params(**{name: st.session_state[key]}),
+    )
+
+
+def facet_pickers(counts: Summary, *names: str) -> None:
+    """A picker for each of these facets, offering the values that usable images have."""
+    for name in names:
+        values = sorted((value or NONE for value in counts.by(name, status=OK)), key=lambda v: (v == NONE, v))
+        if any(value.startswith("test_") for value in values) and name == "split":
+            values.append(ALL_TESTS)
+        picker(name, values)
+
+
+def search_box() -> None:
+    value = st.query_params.get("search", "")
+    key = f"filter-search-{value}"
+    st.text_input("Path contains", value, key=key, on_change=lambda: set_params(search=st.session_state[key]))
+
+
+def other_conditions(workspace: Workspace, wanted: ImageFilter, shown: Collection[str]) -> None:
+    """The conditions that came with a link and have no picker, each as a button that removes it."""
+    if others := {name: value for name, value in wanted.to_params().items() if name not in shown}:
+        with st.container(horizontal=True, gap="xsmall"):
+            for name, value in others.items():
+                text = f"{name.replace('min_', 'from ').replace('max_', 'below ').replace('_', ' ')}: {value}"
+                if name == "subset":
+                    text = subset_title(workspace, value) or "a list that this workspace does not have"
+                st.button(
+                    literal(text),
+                    key=f"drop-{name}",
+                    icon=":material/close:",
+                    on_click=set_params,
+                    kwargs={name: None},
+                )

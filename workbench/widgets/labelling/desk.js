@@ -1,0 +1,190 @@
+// What triage and the grid share: the outbox, the keys, and the controls that make a decision.
+// Users' text only ever becomes text nodes or attributes.
+
+const DECISIONS = [
+  ["real", "Real", "R"],
+  ["fake", "Fake", "F"],
+  ["cannot_tell", "Cannot tell", "C"],
+  ["exclude", "Exclude", "X"],
+];
+const RESEND_MS = 2000;
+const words = (name) => name.replace("_", " ");
+const number = (count) => count.toLocaleString("en");
+const percent = (p) => (p > 0.999 ? ">99.9%" : p < 0.001 ? "<0.1%" : `${(100 * p).toFixed(1)}%`);
+
+function el(tag, properties, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const node = Object.assign(document.createElement(name), { className: classes.join(" ") }, properties);
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function button(label, key, act, look = "plain") {
+  const node = el(`button.${look}`, { onclick: act }, key && el("kbd", {}, key), el("span", {}, label));
+  node.onmousedown = (event) => event.preventDefault(); // focused, it would fire again on Space or Enter
+  return node;
+}
+
+// A move stays in the browser's storage until the server acknowledges it, so that neither a reload nor a
+// lost connection loses it. Its action names it, so that it lands once however often it is sent.
+class Outbox {
+  constructor(owner, send) {
+    this.prefix = `fauxlens/${owner}/`;
+    this.send = send;
+    this.tab = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+    this.count = 0;
+    this.moves = Object.keys(localStorage)
+      .filter((key) => key.startsWith(this.prefix))
+      .map((key) => JSON.parse(localStorage[key]))
+      .sort((a, b) => a.time - b.time || a.number - b.number);
+  }
+
+  add(fields) {
+    const move = { ...fields, time: Date.now(), number: ++this.count, action: `${this.tab}/${this.count}` };
+    localStorage[this.prefix + move.action] = JSON.stringify(move);
+    this.moves.push(move);
+    this.flush();
+  }
+
+  flush() {
+    if (!this.moves.length) return;
+    this.sentAt = Date.now();
+    this.send({ moves: this.moves.map(({ card, ...move }) => move), sentAt: this.sentAt });
+  }
+
+  acknowledge(actions) {
+    for (const action of actions) localStorage.removeItem(this.prefix + action);
+    this.moves = this.moves.filter((move) => !actions.includes(move.action));
+  }
+
+  get late() {
+    return this.moves.length > 0 && Date.now() - this.moves[0].time > RESEND_MS;
+  }
+}
+
+// A subclass gives `build`, `draw`, `decide`, `undo` and `keys`.
+class Desk {
+  constructor(component) {
+    this.component = component;
+    const data = (this.data = component.data);
+    this.outbox = new Outbox(data.owner, (sent) => this.component.setStateValue("outbox", sent));
+    this.root = el("div.desk");
+    for (const label of ["real", "fake"]) this.root.style.setProperty(`--${label}`, data.colours[label]);
+    this.notice = el("div.notice", { role: "status" });
+    this.saved = el("span.saved");
+    this.cause = null;
+    this.note = el("input.note", { placeholder: "Note (N, then Enter)", maxLength: 2000, ariaLabel: "Note" });
+    this.causes = data.causes.map((cause, index) =>
+      button(cause, index < 9 && `${index + 1}`, () => this.tag(index), "cause"),
+    );
+    this.deciders = DECISIONS.map(([kind, label, key]) => button(label, key, () => this.decide(kind), kind));
+    this.undoer = button("Undo", "U", () => this.undo());
+    this.build();
+    component.parentElement.append(this.root);
+
+    this.listeners = new AbortController();
+    const options = { capture: true, signal: this.listeners.signal };
+    addEventListener("keydown", (event) => this.pressed(event), options);
+    addEventListener("beforeunload", (event) => this.outbox.late && event.preventDefault(), options);
+    this.timer = setInterval(() => this.retry(), 250);
+    if (data.reviewer) {
+      document.cookie = `fauxlens_reviewer=${encodeURIComponent(data.reviewer)}; max-age=31536000; path=/; samesite=strict`;
+    }
+    document.activeElement?.blur(); // the picker that led here must not swallow the first keys
+    this.outbox.flush();
+  }
+
+  update(component) {
+    this.component = component;
+    this.data = component.data;
+    this.outbox.acknowledge(this.data.acknowledged);
+    const [serial, text] = this.data.message;
+    if (serial !== (this.serial ?? serial)) this.say(text, true);
+    this.serial = serial;
+    this.refresh();
+  }
+
+  close() {
+    this.listeners.abort();
+    clearInterval(this.timer);
+    this.root.remove();
+  }
+
+  refresh() {
+    this.draw();
+    this.showSaved();
+  }
+
+  retry() {
+    if (Date.now() - this.outbox.sentAt > RESEND_MS) this.outbox.flush();
+    this.showSaved();
+  }
+
+  showSaved() {
+    const { moves, late } = this.outbox;
+    const waiting = late ? `${moves.length} not saved yet: kept in this browser, and retrying` : "Saving…";
+    this.saved.textContent = moves.length ? waiting : `All saved, as ${this.data.name}`;
+    this.saved.classList.toggle("warning", late);
+    this.root.dataset.unsaved = moves.length;
+  }
+
+  say(text, warning = false) {
+    // A warning outlives the routine reports that a fast reviewer would bury it under.
+    if (!warning && Date.now() < this.warnUntil) return;
+    this.warnUntil = warning ? Date.now() + 4000 : 0;
+    this.notice.textContent = text;
+    this.notice.classList.toggle("warning", warning);
+  }
+
+  tag(index) {
+    const cause = this.data.causes[index];
+    if (cause) this.annotate(cause === this.cause ? null : cause, this.note.value);
+  }
+
+  annotate(cause, note) {
+    this.cause = cause;
+    this.note.value = note ?? "";
+    this.causes.forEach((node, index) => (node.ariaPressed = this.data.causes[index] === cause));
+  }
+
+  // The cause and the note go with one move, and never linger for the next.
+  play(kind, images, fields) {
+    const shown = images.map(({ image_id, content_id, sha256 }) => ({ image_id, content_id, sha256 }));
+    const why = { cause: this.cause, note: this.note.value.trim() || null };
+    this.outbox.add({ kind, images: shown, queue: this.data.queue, ...why, ...fields });
+    this.annotate(null, "");
+  }
+
+  pressed(event) {
+    const target = event.composedPath()[0];
+    if (target === this.note && ["Enter", "Escape"].includes(event.key) && !event.isComposing) target.blur();
+    const typing = target.matches?.("input, textarea, select, [contenteditable]");
+    if (typing || document.querySelector("[role=dialog], [role=listbox]") || event.altKey) return;
+    const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
+    if ([" ", "enter"].includes(key) && target.matches?.("a, button")) return;
+    const kind = DECISIONS.find((decision) => decision[2].toLowerCase() === key)?.[0];
+    const act = {
+      u: () => this.undo(),
+      "ctrl+z": () => this.undo(),
+      n: () => this.note.focus(),
+      ...(kind && { [key]: () => this.decide(kind) }),
+      ...(/^[1-9]$/.test(key) && { [key]: () => this.tag(key - 1) }),
+      ...this.keys(event),
+    }[key];
+    if (!act) return;
+    event.preventDefault();
+    event.stopImmediatePropagation(); // R and C are Streamlit's own shortcuts too
+    if (!event.repeat || (this.repeatsArrows && key.startsWith("arrow"))) act(); // a held key decides once
+  }
+}
+
+// Streamlit calls this again whenever the data change.
+function mount(View, component) {
+  const host = component.parentElement;
+  host.desk ??= new View(component);
+  host.desk.update(component);
+  return () => {
+    host.desk?.close();
+    host.desk = null;
+  };
+}

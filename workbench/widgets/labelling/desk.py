@@ -1,0 +1,89 @@
+"""The server's side of a labelling component: it records the moves that arrive, and acknowledges them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from pydantic import TypeAdapter, ValidationError
+
+from core.errors import FauxlensError, UsageError
+from core.manifest.audits import digest
+from core.palette import COLOURS
+from core.review.moves import Move, ReviewSettings, play
+from core.workspace import Workspace
+from workbench.pictures import picture_url
+from workbench.widgets import session
+
+_MOVE = TypeAdapter(Move)
+
+
+@dataclass
+class Desk:
+    """One reviewer's component on one queue. `key` tells it from any other."""
+
+    workspace: Workspace
+    reviewer: str
+    queue: str
+    key: str
+    follow: Callable[[Move], None] = lambda _: None
+    """Told of each move once it is recorded."""
+    acknowledged: list[str] = field(default_factory=list)
+    message: tuple[int, str] = (0, "")
+
+    def mount(self, view: str, data: Callable[[], dict[str, Any]], triggers: Sequence[str]) -> Any:
+        """Draw `view`.js. `data` is read after the acknowledgements, so that it reflects all of them."""
+        shared = {
+            "acknowledged": self.acknowledged[-200:],
+            "message": self.message,
+            "queue": self.queue,
+            "owner": digest(self.workspace.root, self.reviewer),
+            "name": self.reviewer,
+            "reviewer": st.session_state.get("reviewer"),
+            "causes": self.workspace.settings("review", ReviewSettings).causes,
+            "colours": {label: COLOURS[label] for label in ("real", "fake")},
+            "originals": picture_url(self.workspace, "", "original"),
+            "thumbnails": picture_url(self.workspace, ""),
+        }
+        script = "\n".join(_source(f"{name}.js") for name in ("desk", "stage", view))
+        component = st.components.v2.component(f"fauxlens_{view}", css=_source("labelling.css"), js=script)
+        callbacks: dict[str, Any] = {f"on_{name}_change": lambda: None for name in triggers}
+        return component(key=self.key, data=shared | data(), on_outbox_change=self._receive, **callbacks)
+
+    def _receive(self) -> None:
+        for sent in (st.session_state[self.key].get("outbox") or {}).get("moves", ()):
+            if sent["action"] in self.acknowledged:
+                continue
+            try:
+                move = _MOVE.validate_python(sent)
+                if disputed := play(self.workspace, self.reviewer, move):
+                    self._tell(f"Someone else has just decided otherwise on {disputed:,}: see Disagreements.")
+                self.follow(move)
+            except (
+                UsageError,
+                ValidationError,
+            ) as error:  # it can never succeed, and must not block the rest
+                self._tell(str(error))
+            except FauxlensError as error:  # a full disk, say: the browser keeps the move and tries again
+                self._tell(str(error))
+                return
+            self.acknowledged.append(sent["action"])
+
+    def _tell(self, text: str) -> None:
+        self.message = (self.message[0] + 1, text)
+
+
+def open_desk(workspace: Workspace, queue: str, *scope: object) -> tuple[Desk, bool]:
+    """This tab's desk for a queue, and whether it is new: it was not on the page that was drawn last."""
+    reviewer = session.reviewer()
+    key = f"desk-{digest(workspace.root, reviewer, queue, scope)}"
+    if new := key not in st.session_state or st.session_state.desk.key != key:
+        st.session_state.desk = Desk(workspace, reviewer, queue, key)
+    return st.session_state.desk, new
+
+
+@cache
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")

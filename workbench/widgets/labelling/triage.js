@@ -1,0 +1,173 @@
+// One image at a time. The server deals cards ahead, so a key press shows the next without waiting for it.
+
+const AHEAD = 4; // originals kept decoded; one of 24 megapixels takes 100 MB
+const SETTLE_MS = 700; // for the eye to catch up when a picture changes without a key press
+
+class Triage extends Desk {
+  build() {
+    this.pictures = new Map();
+    this.stage = new Stage();
+    this.bar = el("progress");
+    this.progress = el("span.progress");
+    this.side = el("aside");
+    this.skipper = button("Skip", "S", () => this.decide("skip"));
+    this.root.append(
+      el("div.row.status", {}, this.progress, this.bar, this.saved),
+      el("div.work", {}, this.stage.node, this.side),
+      el("div.row", {}, ...this.deciders, this.skipper, this.undoer, this.note,
+        button("Zoom", "Z", () => this.stage.cycle()), button("Evidence", "E", () => this.examine())),
+      el("div.row", {}, ...this.causes),
+      this.notice,
+    );
+  }
+
+  keys() {
+    return {
+      s: () => this.decide("skip"),
+      arrowright: () => this.decide("skip"),
+      arrowleft: () => this.undo(),
+      z: () => this.stage.cycle(),
+      e: () => this.examine(),
+    };
+  }
+
+  // The server's last word, with the moves that it has not yet acknowledged played over it.
+  view() {
+    let { hand, steps, done, left, skipped } = this.data.view;
+    const tally = (kind, change) => {
+      left -= change;
+      kind === "skip" ? (skipped += change) : (done += change);
+    };
+    for (const move of this.outbox.moves.filter((move) => move.queue === this.data.queue)) {
+      const others = hand.filter((card) => card.content_id !== move.card.content_id);
+      const step = steps.find(([{ action }]) => action === (move.target ?? move.action));
+      if (move.kind === "undo" && step) {
+        [hand, steps] = [[move.card, ...others], steps.filter((other) => other !== step)];
+        tally(step[0].kind, -1);
+      } else if (move.kind !== "undo" && !step) {
+        [hand, steps] = [others, [...steps, [move, move.card]]];
+        tally(move.kind, 1);
+      }
+    }
+    return { hand, steps, done, left: Math.max(left, hand.length), skipped };
+  }
+
+  decide(kind) {
+    const card = this.painted;
+    if (!card || (this.broken && !["skip", "exclude"].includes(kind))) {
+      return this.say(`No picture was on screen yet, so “${words(kind)}” was not recorded.`, true);
+    }
+    const why = [this.cause, this.note.value.trim()].filter(Boolean).join("; ");
+    this.play(kind, [card], { card, seen: card.seen, picked: card.picked });
+    this.say(kind === "skip" ? "Skipped the last image." : `Last image: ${words(kind)}${why && ` (${why})`}.`);
+    this.moved();
+  }
+
+  undo() {
+    const [step, card] = this.view().steps.at(-1) ?? [];
+    if (!step) return this.say("There is nothing to undo.");
+    this.play("undo", [card], { card, target: step.action });
+    this.annotate(step.cause, step.note);
+    this.say(`Undid “${words(step.kind)}” on this image.`);
+    this.moved();
+  }
+
+  moved() {
+    this.front = undefined;
+    this.refresh();
+  }
+
+  examine() {
+    const card = this.painted;
+    if (card) this.component.setTriggerValue("examine", { sha256: card.sha256, blind: card.blind });
+  }
+
+  draw() {
+    const view = this.view();
+    const { hand, steps, done, left, skipped } = view;
+    const passed = skipped ? `, ${number(skipped)} skipped` : "";
+    this.progress.textContent = `${number(done)} done, ${number(left)} left${passed}`;
+    Object.assign(this.bar, { max: done + left + skipped || 1, value: done });
+    this.undoer.disabled = !steps.length;
+    for (const node of [...this.deciders, this.skipper]) node.disabled = !hand.length;
+    const near = [...hand.slice(0, AHEAD), ...steps.slice(-1).map(([, card]) => card)];
+    this.pictures = new Map(near.map(({ sha256 }) => [sha256, this.pictures.get(sha256) ?? this.load(sha256)]));
+    if (hand.length && hand[0].sha256 === this.front?.sha256) return;
+
+    const unasked = Boolean(this.front);
+    if (unasked) this.annotate(null, "");
+    const card = (this.front = hand[0]);
+    this.setPainted(null);
+    this.side.replaceChildren(...(card ? this.describe(card).filter(Boolean) : []));
+    if (!card) return this.finish(view);
+    const picture = this.pictures.get(card.sha256);
+    const turn = this.turn;
+    const show = () => {
+      if (turn !== this.turn) return;
+      this.broken = !picture.image.naturalWidth;
+      if (this.broken) this.stage.tell("This file is missing or has changed since it was added. Skip or exclude it.");
+      else this.stage.show(picture.image);
+      // Keys count from the end of the frame that paints it, never for a picture that nobody has seen.
+      const arm = () => turn === this.turn && this.setPainted(card);
+      requestAnimationFrame(() => setTimeout(arm, unasked ? SETTLE_MS : 0));
+    };
+    if (picture.ready) return show();
+    this.stage.tell("Loading…");
+    picture.loading.then(show);
+  }
+
+  setPainted(card) {
+    this.turn = {};
+    this.painted = card;
+    this.root.dataset.painted = card?.sha256 ?? "";
+  }
+
+  load(sha256) {
+    const picture = { image: el("img", { src: this.data.originals + sha256, alt: "The image to review" }) };
+    picture.loading = picture.image.decode().catch(() => {}).then(() => (picture.ready = true));
+    return picture;
+  }
+
+  finish({ done, left, skipped }) {
+    if (left && this.outbox.moves.length) return this.stage.tell("Loading…");
+    const again = (label, what) => button(label, null, () => this.component.setTriggerValue("again", what));
+    let text = done || skipped ? `That was the last one: ${number(done)} done.` : this.data.empty;
+    if (left) text = `The last ${number(left)} are open in another reviewer's tab.`;
+    const revisit = skipped && again(`Go back to the ${number(skipped)} skipped`, "skipped");
+    this.stage.tell(el("p", {}, text), el("div.row", {}, revisit, again("Look for more", "more")));
+  }
+
+  describe(card) {
+    if (card.blind) {
+      const why = card.picked
+        ? "Picked at random, so that review does not only correct the model's errors."
+        : "Someone else has decided on this image.";
+      const title = card.picked ? "Spot check" : "Second review";
+      return [el("h3", {}, title), el("p", {}, why), el("p.faint", {}, "Its label, score and origin are hidden.")];
+    }
+    const call = card.probability >= card.threshold ? "fake" : "real";
+    const chip = (title, label, text) =>
+      el("div", {}, el("div.faint", {}, title), el(`div.chip.${label ?? "none"}`, {}, text));
+    const facts = Object.entries(card.facts).flatMap(([name, text]) => [el("dt", {}, name), el("dd", {}, text)]);
+    return [
+      el("div.chips", {}, chip("Label", card.label, card.label ?? "none"),
+        card.probability !== null && chip(`Model says ${call}`, call, `${percent(card.probability)} fake`)),
+      card.score_note && el("p.faint", {}, `Score: ${card.score_note}.`),
+      ...card.decisions.map((text) => el("p.decision", {}, text)),
+      el("dl", {}, ...facts),
+      el("p.path.faint", {}, card.path),
+      this.relatives("Duplicates", card.duplicates),
+      this.relatives("Nearest training images", card.nearest),
+    ];
+  }
+
+  relatives(title, images) {
+    const figure = ({ sha256, path, label, origin }) =>
+      el(`a.${label ?? "none"}`, { href: this.data.originals + sha256, target: "_blank", title: path },
+        el("img", { src: this.data.thumbnails + sha256, alt: path }),
+        el("span", {}, label ?? "no label"), el("span.faint", {}, origin));
+    return images.length && el("div", {}, el("h4", {}, title), el("div.relatives", {}, ...images.map(figure)));
+  }
+}
+
+export default (component) => mount(Triage, component);

@@ -1,0 +1,60 @@
+"""One-image triage of a queue."""
+
+import uuid
+from dataclasses import asdict
+
+import streamlit as st
+
+from core.errors import FauxlensError
+from core.imaging.loader import decode
+from core.manifest.pictures import content_bytes
+from core.review.moves import unskip
+from core.review.queues import Queue
+from core.review.sitting import Sitting, release
+from core.workspace import Workspace
+from workbench.widgets.labelling.desk import open_desk
+from workbench.widgets.text import literal
+
+
+@st.fragment
+def triage(workspace: Workspace, queue: Queue, empty: str) -> None:
+    """Work through a queue. `empty` is what to say where it has no images."""
+    desk, new = open_desk(workspace, queue.name)
+    seat = st.session_state.setdefault("seat", uuid.uuid4().hex)
+    _held(str(workspace.root), seat, workspace)
+    try:
+        if new:
+            st.session_state.sitting = Sitting(workspace, queue, seat)
+        sitting: Sitting = st.session_state.sitting
+        desk.follow = sitting.follow
+        asked = desk.mount(
+            "triage", lambda: {"view": asdict(sitting.view()), "empty": empty}, ("examine", "again")
+        )
+    except FauxlensError as error:
+        st.error(literal(error))
+        return
+    if asked.again:
+        if asked.again == "skipped":
+            unskip(workspace, queue.reviewer, queue.name)
+        st.rerun()
+    if asked.examine:
+        _evidence(workspace, asked.examine["sha256"], None if asked.examine["blind"] else queue.wanted.model)
+
+
+@st.cache_resource(scope="session", show_spinner=False, on_release=lambda held: release(*held))
+def _held(root: str, seat: str, _workspace: Workspace) -> tuple[Workspace, str]:
+    """Being cached for the session, this frees the tab's images as soon as it closes or reloads."""
+    return _workspace, seat
+
+
+@st.dialog("Evidence", width="large")
+def _evidence(workspace: Workspace, sha256: str, name: str | None) -> None:
+    """A dialog holds the keys, so the evidence on show is never about another image."""
+    from workbench.widgets.evidence import load_model, show_evidence
+
+    try:
+        data = content_bytes(workspace, sha256)
+        model = load_model(workspace, name) if name else None
+        show_evidence(decode(data), model, key=sha256, data=data)
+    except FauxlensError as error:
+        st.error(literal(error))
