@@ -1,0 +1,53 @@
+"""Backups. Each is a workspace in its own right: the manifest, its models and its settings, with no cache."""
+
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from core.errors import FauxlensError
+from core.manifest.migrate import copy_manifest
+from core.workspace import Workspace
+
+_NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z")
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    images: int
+    decisions: int
+    models: list[str]
+
+
+def backup(workspace: Workspace, folder: Path | None = None) -> Backup:
+    """Write a backup into `folder`, whole or not at all. Steps and reviewers carry on meanwhile."""
+    folder = folder.expanduser().resolve() if folder else workspace.backups_dir
+    folder.mkdir(parents=True, exist_ok=True)
+    target = folder / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+    with TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        copy = Workspace(Path(scratch, "draft"))
+        copy_manifest(workspace.require(), copy.manifest_path)
+        with closing(sqlite3.connect(copy.manifest_path)) as snapshot:
+            if (damage := snapshot.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise FauxlensError(f"{workspace.manifest_path} is damaged ({damage}). Restore a backup.")
+            counts = "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM decisions)"
+            images, decisions = snapshot.execute(counts).fetchone()
+            names = [name for (name,) in snapshot.execute("SELECT name FROM models ORDER BY id")]
+        # A bundle is on disk before its row and never changes, so these match the snapshot.
+        models = [name for name in names if (workspace.models_dir / name).is_dir()]
+        for name in models:
+            shutil.copytree(workspace.models_dir / name, copy.models_dir / name)
+        if workspace.settings_path.exists():
+            shutil.copy(workspace.settings_path, copy.settings_path)
+        copy.root.rename(target)
+    return Backup(target, images, decisions, models)
+
+
+def list_backups(workspace: Workspace) -> list[Path]:
+    """Those that `backup` wrote into the workspace's own folder for them, oldest first."""
+    return sorted(path for path in workspace.backups_dir.glob("*") if _NAME.fullmatch(path.name))
