@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from core.errors import FauxlensError
 from core.features.samples import Sample
 
 Floats = NDArray[np.float64]
@@ -18,6 +19,8 @@ Tensors = dict[str, NDArray[Any]]
 
 # For a training set without a single JPEG: about what cameras write.
 CAMERA_QUALITY = 95
+# How many images are scored at once, which bounds the memory that their features take.
+CHUNK = 2048
 
 
 class Strict(BaseModel):
@@ -88,7 +91,7 @@ class Method(Protocol):
     """A module that fits and restores one kind of detector. Recipes are settings for a method."""
 
     @property
-    def Settings(self) -> type[Strict]:  # noqa: N802
+    def Settings(self) -> type[Strict]:
         """Everything that a recipe or a user may set."""
 
     def fit(
@@ -124,3 +127,12 @@ def typical_quality(examples: Sequence[Example], context: Context) -> int | None
     if not context.normalise:
         return None
     return median_low([e.jpeg_quality for e in examples if e.jpeg_quality] or [CAMERA_QUALITY])
+
+
+def require_read(samples: Sequence[Sample], read: Flags) -> None:
+    """Stop a fit that would silently go without some of the images on its record."""
+    if not read.all():
+        raise FauxlensError(
+            f"{samples[int(read.argmin())].source} could not be read ({(~read).sum()} files in "
+            "all). Run `fauxlens ingest` on its folder to record what changed, then train again."
+        )

@@ -28,9 +28,7 @@ def fast_dtype() -> torch.dtype:
 def check_name(name: str) -> None:
     """Refuse anything but a network that timm itself defines, such as a path or an address."""
     if not timm.is_model(name):
-        raise FauxlensError(
-            f"timm has no backbone named {name!r}. Give a name such as resnet18.a1_in1k."
-        )
+        raise FauxlensError(f"timm has no backbone named {name!r}. Give a name such as resnet18.a1_in1k.")
 
 
 def create(name: str, *, pretrained: bool = True, **options: Any) -> Any:
@@ -44,3 +42,12 @@ def create(name: str, *, pretrained: bool = True, **options: Any) -> Any:
             "They are downloaded once from Hugging Face. Check the connection, or copy "
             "~/.cache/huggingface from a machine that has them."
         ) from error
+
+
+def normalisation(name: str) -> dict[str, Any]:
+    """The pixel `mean` and `std` that a backbone's weights were trained with."""
+    check_name(name)
+    try:
+        return {key: timm.get_pretrained_cfg_value(name, key) for key in ("mean", "std")}
+    except RuntimeError as error:
+        raise FauxlensError(f"timm has no weights named {name!r}: {error}") from error

@@ -32,6 +32,7 @@ class ModelImage(Base):
     content_id: Mapped[ContentKey]
     role: Mapped[str]
     label: Mapped[str]
+    out_of_fold: Mapped[float | None]
 
 
 class Prediction(Base):
@@ -44,6 +45,8 @@ class Prediction(Base):
     logit: Mapped[float | None]
     """Before calibration."""
     unsure: Mapped[bool]
+    unfamiliar: Mapped[bool | None]
+    """Unlike what the model was validated on: unsure whatever the threshold."""
     out_of_fold: Mapped[float | None]
     """For a training image: its probability from a fit that did not see it."""
     members: Mapped[Json | None]

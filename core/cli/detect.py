@@ -1,0 +1,108 @@
+"""`train` and `score`."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from core.cli.terminal import AsJson, report, table, workspace
+from core.errors import FauxlensError, UsageError
+from core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from core.detectors.scoring import Scored
+    from core.detectors.training import TrainResult
+
+app = typer.Typer()
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a recipe's setting.")
+]
+
+
+@app.command()
+def train(
+    recipe: Annotated[
+        str, typer.Option(help="auto, dinov2, resnet18, resnet50, tiny, forensic or ensemble.")
+    ] = "auto",
+    settings: Settings = None,
+    selection: Annotated[str | None, typer.Option(help="Train on a selection made by `match`.")] = None,
+    threshold: Annotated[
+        str | None, typer.Option(metavar="POLICY", help="balanced, f1, fpr:0.05, recall:0.9 or fixed:0.5.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a detector on the training split and calibrate it on validation.
+
+    \b
+    fauxlens train
+    fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.01
+    """
+    from core.detectors import training
+
+    result = training.train(
+        workspace(), recipe, settings=overrides(settings), selection=selection, policy=threshold, seed=seed
+    )
+    report(result, as_json, _describe_training)
+
+
+@app.command()
+def score(
+    paths: Annotated[list[Path], typer.Argument(help="Images, folders or zip archives.")],
+    model: Annotated[
+        str | None, typer.Option(help="A model's name or folder. [default: the champion, else the starter]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score images without adding them. It needs no workspace.
+
+    \b
+    fauxlens score photo.jpg downloads/ --json
+    """
+    from core.detectors import registry
+    from core.detectors.scoring import score_paths
+
+    rows = list(score_paths(registry.load(Workspace.current(), model), paths))
+    if not rows:
+        raise FauxlensError(f"There are no images in {', '.join(map(str, paths))}.")
+    report(rows, as_json, _describe_scores)
+    if all(row.probability is None for row in rows):
+        raise FauxlensError(f"No image could be read. {rows[0].path}: {rows[0].reason}.")
+
+
+def overrides(settings: list[str] | None) -> dict[str, Any]:
+    """The values of `--set`: JSON where they parse as that, else text."""
+    return dict(map(_setting, settings or ()))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--set takes KEY=VALUE, such as epochs=4, not {text!r}.")
+    with suppress(ValueError):
+        return key, json.loads(value)
+    return key, value
+
+
+def _describe_training(result: "TrainResult") -> str:
+    images = f"{result.train:,} training and {result.val:,} validation images"
+    if not result.created:
+        return f"Nothing is new: {result.model} was made from the same {images} and settings."
+    role = (
+        "It is the champion." if result.champion else f"`fauxlens models promote {result.model}` adopts it."
+    )
+    return f"Trained {result.model} on {images}. {role} Measure it: fauxlens evaluate --model {result.model}"
+
+
+def _describe_scores(rows: "list[Scored]") -> str:
+    def cells(row: "Scored") -> tuple[str, ...]:
+        if row.probability is None:
+            return "", "unreadable", row.path, row.reason
+        # Rounding to 0% or 100% would claim a certainty that no calibration gives.
+        chance = f"{min(max(row.probability, 0.001), 0.999):.1%}"
+        return chance, f"{row.predicted}{', unsure' * row.unsure}", row.path, row.reason
+
+    scores = table(("P(fake)", "Verdict", "Image", "Note"), map(cells, rows))
+    return f"{scores}\n\nScored by {rows[0].model}. A score supports a review; it proves nothing."

@@ -1,0 +1,59 @@
+"""The manifest's labelled images, as the examples that recipes are fitted on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Select, case, func, select
+
+from core.curation.selections import within
+from core.detectors.protocol import Example
+from core.features.samples import Sample
+from core.manifest.database import reading
+from core.manifest.tables.images import IMAGE_PATH, Content, Image, Root
+from core.workspace import Workspace
+
+SHORT_SIDE = func.min(Content.width, Content.height).label("short_side")
+
+
+def examples(
+    workspace: Workspace, splits: Sequence[str], selection: str | None = None, limit: int | None = None
+) -> list[Example]:
+    """One example for each distinct content in these splits, ordered by SHA-256.
+
+    Past `limit`, the largest generators and sources are thinned first, and the classes alike.
+    """
+    rows = labelled(workspace, splits, selection).subquery()
+    query = select(rows)
+    if limit is not None:
+        turn = func.row_number().over(partition_by=(rows.c.label, rows.c.origin), order_by=rows.c.sha256)
+        ranked = select(rows, turn.label("turn")).subquery()
+        place = func.row_number().over(partition_by=ranked.c.label, order_by=(ranked.c.turn, ranked.c.sha256))
+        query = select(ranked).order_by(place, ranked.c.label).limit(limit)
+    kept = query.subquery()
+    with reading(workspace) as connection:
+        return [
+            Example(
+                Sample(row.path, row.short_side, row.sha256),
+                row.label == "fake",
+                row.origin,
+                str(row.group_id),
+                row.jpeg_quality,
+            )
+            for row in connection.execute(select(kept).order_by(kept.c.sha256))
+        ]
+
+
+def labelled(workspace: Workspace, splits: Sequence[str], selection: str | None) -> Select[Any]:
+    """The query behind `examples`. Of identical files, the one added first speaks for the content."""
+    origin = case(
+        (Image.label == "fake", func.coalesce(Image.generator, "")), else_=func.coalesce(Image.source, "")
+    )
+    query: Select[Any] = (
+        select(func.min(Image.id), IMAGE_PATH, SHORT_SIDE, Content.sha256, Content.jpeg_quality)
+        .add_columns(Image.label, Image.group_id, origin.label("origin"))
+        .join_from(Image, Content)
+        .join(Root)
+        .where(Image.split.in_(splits), *within(workspace, selection))
+        .group_by(Image.content_id)
+    )
+    return query

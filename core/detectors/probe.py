@@ -1,0 +1,151 @@
+"""A linear head on a frozen backbone: the method behind `auto` and `dinov2`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import Field, PositiveFloat
+
+from core.detectors import heads
+from core.detectors.heads import Features
+from core.detectors.protocol import (
+    Context,
+    Example,
+    Fitted,
+    Floats,
+    Output,
+    Strict,
+    Tensors,
+    labels,
+    require_read,
+    typical_quality,
+)
+from core.errors import FauxlensError
+from core.features.extraction import extract
+from core.features.extractor import DEFAULT, Extractor
+from core.features.samples import Sample, equalised
+from core.stats.ranking import auc_value
+
+HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic}
+# An image is unfamiliar when it lies this many times further from the training set's centre than 99% of it.
+FAR = 1.25
+
+
+class Settings(Strict):
+    """The backbone and its view (see `Extractor`), the head, and the penalties to choose among.
+
+    `equalise` gives lossless files one JPEG pass.
+    """
+
+    backbone: str = DEFAULT.backbone
+    layers: tuple[str, ...] | None = None
+    size: int = Field(default=DEFAULT.size, ge=32, le=1024)
+    crop: float = Field(default=DEFAULT.crop, gt=0, le=1)
+    equalise: bool = True
+    head: Literal["ridge", "logistic"] = "ridge"
+    penalties: tuple[PositiveFloat, ...] = Field(default=(0.03, 0.1, 0.3, 1.0, 3.0), min_length=1)
+
+
+class Config(Strict):
+    """What a bundle records besides its arrays. Beyond the distance `reach`, images are unfamiliar."""
+
+    extractor: Extractor
+    jpeg_quality: int | None = Field(ge=1, le=100)
+    penalty: float
+    bias: float
+    reach: float
+
+
+@dataclass(frozen=True)
+class Probe:
+    config: Config
+    weights: Floats
+    centre: Features
+    spread: Features
+
+    def score(self, samples: Sequence[Sample], context: Context) -> Output:
+        features = extract(self.config.extractor, samples, self.config.jpeg_quality, context.cache_dir)
+        if not features.size:
+            return Output(np.full(len(samples), np.nan))
+        if features.shape[1] != len(self.weights):
+            raise FauxlensError(
+                f"The model's architecture is wrong: {self.config.extractor.backbone} gives "
+                f"{features.shape[1]} features, and its head takes {len(self.weights)}. Train it again."
+            )
+        far = _distance(features, self.centre, self.spread) > self.config.reach
+        return Output(features @ self.weights + self.config.bias, far)
+
+    def explain(self, sample: Sample, context: Context) -> NDArray[np.float32] | None:
+        """Each place's push towards fake, over the whole image; zero outside the square that is seen."""
+        from core.features import network
+
+        extractor = self.config.extractor
+        image = equalised(sample.load(extractor.decode_side), self.config.jpeg_quality)
+        layers = [x[0].float().cpu().numpy() for x in network.places(extractor, extractor.view(image)[None])]
+        if not extractor.layers or len({len(layer) for layer in layers}) > 1:
+            return None
+        pushes = (np.hstack(layers) @ self.weights + self.config.bias).astype(np.float32)
+        grid = Image.fromarray(pushes.reshape(round(len(pushes) ** 0.5), -1))
+        canvas = Image.new("F", [max(1, round(side * 128 / max(image.size))) for side in image.size])
+        left, top, right, bottom = map(round, extractor.box(*canvas.size))
+        size = max(1, right - left), max(1, bottom - top)
+        canvas.paste(grid.resize(size, Image.Resampling.BILINEAR), (left, top))
+        return np.asarray(canvas)
+
+    def state(self) -> tuple[dict[str, Any], Tensors]:
+        arrays: Tensors = {"weights": self.weights, "centre": self.centre, "spread": self.spread}
+        return self.config.model_dump(mode="json"), arrays
+
+
+def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+    """Fit the head. Its penalty is the best on origins held out of the training set, where it has several."""
+    extractor = _extractor(settings)
+    quality = typical_quality(train, context) if settings.equalise else None
+    samples = [example.sample for example in train]
+    features = extract(extractor, samples, quality, context.cache_dir)
+    require_read(samples, np.isfinite(features).any(1))
+
+    fake, origins = labels(train), np.array([example.origin for example in train])
+    groups = np.array([example.group or f"#{index}" for index, example in enumerate(train)])
+    by_group = heads.folds(fake, groups, context.seed)
+    by_origin = heads.folds(fake, np.char.add(fake.astype(str), origins), context.seed)
+    data = HEADS[settings.head], features, fake, origins
+    penalty, history = settings.penalties[len(settings.penalties) // 2], []
+    trial = by_group if by_origin is None else by_origin
+    if len(settings.penalties) > 1 and trial is not None:
+        tried = zip(settings.penalties, heads.out_of_fold(*data, settings.penalties, trial).T, strict=True)
+        history = [{"penalty": value, "auc": auc_value(logits, fake)} for value, logits in tried]
+        penalty = max(history, key=lambda row: (row["auc"], row["penalty"]))["penalty"]
+
+    weights, bias = HEADS[settings.head](features, fake, origins, [penalty])
+    centre, spread = heads.moments(features)
+    reach = FAR * np.quantile(_distance(features, centre, spread), 0.99)
+    config = Config(extractor=extractor, jpeg_quality=quality, penalty=penalty, bias=bias[0], reach=reach)
+    unseen = None if by_group is None else heads.out_of_fold(*data, [penalty], by_group)[:, 0]
+    return Fitted(Probe(config, weights[:, 0], centre, spread), unseen, history)
+
+
+def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
+    arrays = [tensors[name] for name in ("weights", "centre", "spread")]
+    if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
+        raise ValueError("the head's arrays differ in shape")
+    return Probe(Config.model_validate(config), *arrays)
+
+
+def _extractor(settings: Settings) -> Extractor:
+    """Another backbone brings its own mean and deviation, and is by default read at its output."""
+    fields = settings.model_dump(include={"backbone", "layers", "size", "crop"}, exclude_none=True)
+    if settings.backbone == DEFAULT.backbone:
+        return Extractor(**DEFAULT.model_dump() | fields)
+    from core.features.backbones import normalisation
+
+    return Extractor(**fields, **normalisation(settings.backbone))
+
+
+def _distance(features: Features, centre: Features, spread: Features) -> Features:
+    """The mean size of an image's standardised features."""
+    distance: Features = np.abs((features - centre) / spread).mean(1)
+    return distance

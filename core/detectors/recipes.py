@@ -1,0 +1,71 @@
+"""The table of recipes. Importing it loads no method, and so no torch."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, cast
+
+from pydantic import ValidationError
+
+from core.detectors import reference
+from core.detectors.protocol import Method, Recipe, Strict
+from core.errors import FauxlensError, UsageError
+
+# Up to this short side an image holds too little for a frozen backbone; `auto` fine-tunes instead.
+TINY_SIDE = 64
+
+RECIPES: dict[str, Recipe] = {
+    "auto": Recipe("probe", "The default: built to hold on generators that it has not seen."),
+    "dinov2": Recipe(
+        "probe",
+        "The published probe: logistic regression on DINOv2-Small's last CLS token.",
+        {
+            "backbone": "vit_small_patch14_dinov2.lvd142m",
+            "layers": [],
+            "size": 224,
+            "crop": 224 / 256,
+            "equalise": False,
+            "head": "logistic",
+            "penalties": [1.0],
+        },
+    ),
+    **reference.RECIPES,
+}
+
+
+def recipe(name: str) -> Recipe:
+    """The recipe of that name."""
+    if name not in RECIPES:
+        raise UsageError(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
+    return RECIPES[name]
+
+
+def for_size(name: str, short_side: float) -> str:
+    """The recipe that `name` stands for, given the training images' typical short side."""
+    return "tiny" if name == "auto" and short_side <= TINY_SIDE else name
+
+
+def method(name: str) -> Method:
+    """A method's module. The name may come from a bundle, so only known ones are imported."""
+    known = sorted({entry.method for entry in RECIPES.values()})
+    if name not in known:
+        raise FauxlensError(f"The architecture {name!r} is not one of: {', '.join(known)}.")
+    return cast(Method, import_module(f"core.detectors.{name}"))
+
+
+def configure(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[Method, Strict]:
+    """A recipe's method, and its settings with the user's laid over them."""
+    entry = recipe(name)
+    module = method(entry.method)
+    try:
+        return module, module.Settings.model_validate({**entry.settings, **(overrides or {})})
+    except ValidationError as error:
+        raise UsageError(
+            f"Wrong setting for the recipe {name}: {first_problem(error)}. "
+            f"Its settings are: {', '.join(module.Settings.model_fields)}."
+        ) from error
+
+
+def first_problem(error: ValidationError) -> str:
+    """The field that pydantic refused, and why."""
+    problem = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))

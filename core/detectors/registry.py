@@ -1,0 +1,182 @@
+"""A workspace's models: their names, their bundles, and which one is champion."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Pillow
+from sqlalchemy import Connection, bindparam, exists, insert, literal, select, update
+
+from core.detectors import bundles, thresholds
+from core.detectors.bundles import FittedImage
+from core.detectors.model import Card, Model, unsure_band
+from core.detectors.protocol import Flags, Floats
+from core.errors import FauxlensError, UsageError
+from core.imaging.loader import Picture
+from core.manifest.database import reading, writing
+from core.manifest.tables.images import Content, Image
+from core.manifest.tables.models import Model as ModelRow
+from core.manifest.tables.models import ModelImage, Prediction
+from core.parallel import batched
+from core.workspace import Workspace
+
+CHAMPION, STARTER = "champion", "starter"
+STARTER_FOLDER = Path(__file__).with_name(STARTER)
+
+
+def champion(workspace: Workspace) -> str | None:
+    """The champion's name, if there is one."""
+    with reading(workspace) as connection:
+        return connection.scalar(select(ModelRow.name).where(ModelRow.is_champion))
+
+
+def set_champion(workspace: Workspace, name: str) -> None:
+    """Point `champion` at a model."""
+    name = resolve(workspace, name)
+    card(workspace, name)
+    with writing(workspace) as connection:
+        connection.execute(update(ModelRow).values(is_champion=False))
+        connection.execute(update(ModelRow).where(ModelRow.name == name).values(is_champion=True))
+
+
+def resolve(workspace: Workspace, name: str | None) -> str:
+    """The name of one of the workspace's models. The starter joins them when it is first named."""
+    if name in (None, CHAMPION):
+        if best := champion(workspace):
+            return best
+        raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
+    with reading(workspace) as connection:
+        names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
+    if name == STARTER and name not in names:
+        with writing(workspace) as connection:
+            if not connection.scalar(select(exists().where(ModelRow.name == STARTER))):
+                _record(connection, STARTER_FOLDER)
+    elif name not in names:
+        valid = ", ".join(dict.fromkeys([*names, STARTER]))
+        raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
+    return name
+
+
+def folder(workspace: Workspace | None, name: str | None) -> Path:
+    """Where a model's bundle is. `name` may be its path. None is the champion, or else the starter.
+
+    The starter and a path need no workspace.
+    """
+    if name is None:
+        name = (workspace and workspace.exists() and champion(workspace)) or STARTER
+    workspace = workspace or Workspace.current()
+    if name == STARTER:
+        return STARTER_FOLDER
+    if Path(name, bundles.CARD).is_file() and (Path(name).name != name or not workspace.exists()):
+        return Path(name).resolve()
+    name = resolve(workspace, name)
+    with reading(workspace) as connection:
+        if not connection.scalar(select(ModelRow.card).where(ModelRow.name == name)):
+            raise FauxlensError(f"{name} is a table of imported scores, not a detector. Name another model.")
+    return STARTER_FOLDER if name == STARTER else workspace.models_dir / name
+
+
+def card(workspace: Workspace | None, name: str | None) -> Card:
+    """A model's record. It loads no weights."""
+    return bundles.read_card(folder(workspace, name))
+
+
+def load(workspace: Workspace | None, name: str | None) -> Model:
+    """A model, checked and ready to score."""
+    return bundles.read(folder(workspace, name))
+
+
+def verify(workspace: Workspace | None, name: str | None) -> Card:
+    """Check a bundle's checksums, label order, architecture and preprocessing, and that it scores."""
+    model = load(workspace, name)
+    image = Pillow.radial_gradient("L").convert("RGB")
+    if np.isnan(model.score_picture(Picture(image, "PNG", *image.size, lossless=True)).probability):
+        raise FauxlensError(f"The model {model.name} is refused: it gives no score. Train it again.")
+    return model.card
+
+
+def register(
+    workspace: Workspace, model: Model, images: Iterable[FittedImage] = (), fingerprint: str | None = None
+) -> str:
+    """Save a model under a new name. A workspace's first model becomes its champion."""
+    with workspace.lock():
+        path = _new_folder(workspace, model.card.recipe)
+        bundles.write(path, model.card, model.detector.state()[1], images)
+        with _adding(workspace, path, fingerprint=fingerprint) as (connection, model_id):
+            if not connection.scalar(select(exists().where(ModelRow.is_champion))):
+                connection.execute(update(ModelRow).where(ModelRow.id == model_id).values(is_champion=True))
+    return path.name
+
+
+def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
+    """A new version of a model, with the threshold that `policy` gives on its validation images."""
+    with workspace.lock():
+        name = resolve(workspace, name)
+        source = folder(workspace, name)
+        old, tensors = bundles.read_parts(source)
+        with reading(workspace) as connection:
+            parent = connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one()
+            threshold = thresholds.choose(policy, *_validation_scores(connection, parent))
+        if (threshold, policy) == (old.threshold, old.policy):
+            return name
+        changes = {"threshold": threshold, "policy": policy, "created_at": datetime.now(UTC)}
+        path = _new_folder(workspace, old.recipe)
+        bundles.write(path, old.model_copy(update=changes), tensors, bundles.read_images(source))
+        low, high = unsure_band(threshold)
+        unsure = Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
+        with _adding(workspace, path, parent_id=parent) as (connection, model_id):
+            columns = {column.name: column for column in Prediction.__table__.c}
+            copied = columns | {"model_id": literal(model_id), "unsure": unsure}
+            rows = select(*copied.values()).where(Prediction.model_id == parent)
+            connection.execute(insert(Prediction).from_select(list(copied), rows))
+    return path.name
+
+
+def _validation_scores(connection: Connection, model_id: int) -> tuple[Floats, Flags]:
+    """Present validation images that the model was not fitted on, with their present labels."""
+    fitted = select(ModelImage.content_id).where(ModelImage.model_id == model_id, ModelImage.role == "train")
+    rows = connection.execute(
+        select(Prediction.probability, Image.label == "fake")
+        .join(Image, Image.content_id == Prediction.content_id)
+        .where(Prediction.model_id == model_id, Image.split == "val", Image.content_id.not_in(fitted))
+        .group_by(Image.content_id)
+    )
+    table = np.fromiter(map(tuple, rows), (float, 2))
+    return table[:, 0], table[:, 1] > 0
+
+
+def _new_folder(workspace: Workspace, recipe: str) -> Path:
+    with reading(workspace) as connection:
+        taken = set(connection.scalars(select(ModelRow.name)))
+    paths = (workspace.models_dir / f"{recipe}-{number}" for number in count(1))
+    return next(path for path in paths if path.name not in taken and not path.exists())
+
+
+@contextmanager
+def _adding(workspace: Workspace, path: Path, **columns: object) -> Iterator[tuple[Connection, int]]:
+    """Record a new bundle in one transaction with the block; if that fails, the bundle goes too."""
+    try:
+        with writing(workspace) as connection:
+            yield connection, _record(connection, path, **columns)
+    except BaseException:
+        shutil.rmtree(path)
+        raise
+
+
+def _record(connection: Connection, path: Path, **columns: object) -> int:
+    saved = bundles.read_card(path)
+    row = {"name": path.name, "recipe": saved.recipe, "threshold": saved.threshold, **columns}
+    added = insert(ModelRow).values(card=saved.model_dump(mode="json"), **row).returning(ModelRow.id)
+    model_id = connection.execute(added).scalar_one()
+    fields = FittedImage._fields[1:]
+    known = select(literal(model_id), Content.id, *map(bindparam, fields))
+    statement = insert(ModelImage).from_select(
+        ["model_id", "content_id", *fields], known.where(Content.sha256 == bindparam("sha256"))
+    )
+    for images in batched(bundles.read_images(path), 10_000):
+        connection.execute(statement, [image._asdict() for image in images])
+    return model_id

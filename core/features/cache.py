@@ -1,0 +1,62 @@
+"""The feature cache: one SQLite file, keyed by content and by everything that shaped the vector."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import FauxlensError
+
+Vector = NDArray[np.float16]
+FILE_NAME = "features.db"
+# The `jpeg` column: the quality of the pass that a lossless file was given, or one of these.
+# A lossy file gets no pass, so its features outlive a change in the training set's typical quality.
+LOSSY, NO_PASS = 0, -1
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS features (
+    sha256 TEXT, extractor TEXT, jpeg INTEGER, vector BLOB NOT NULL, PRIMARY KEY (sha256, extractor, jpeg)
+)"""
+
+
+def read(
+    cache_dir: Path, extractor: str, sha256s: Iterable[str], jpeg: int | None
+) -> Iterator[tuple[str, Vector]]:
+    """The vectors that are there. With `jpeg` None, any pass will do."""
+    query = """SELECT vector FROM features
+               WHERE sha256 = ? AND extractor = ? AND jpeg IN (?, coalesce(?, jpeg)) ORDER BY rowid"""
+    with _opened(cache_dir) as cache:
+        for sha256 in sha256s:
+            if row := cache.execute(query, (sha256, extractor, LOSSY, jpeg)).fetchone():
+                yield sha256, np.frombuffer(row[0], np.float16)
+
+
+def write(cache_dir: Path, extractor: str, rows: Collection[tuple[str, int, Vector]]) -> None:
+    """Keep (sha256, jpeg, vector) rows."""
+    values = [(sha256, extractor, jpeg, vector.tobytes()) for sha256, jpeg, vector in rows]
+    with _opened(cache_dir) as cache:
+        cache.executemany("INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)", values)
+
+
+def erase(cache_dir: Path, sha256s: Iterable[str]) -> None:
+    """Overwrite and remove every vector of these images."""
+    with _opened(cache_dir) as cache:
+        cache.executemany("DELETE FROM features WHERE sha256 = ?", ((sha256,) for sha256 in sha256s))
+
+
+@contextmanager
+def _opened(cache_dir: Path) -> Iterator[sqlite3.Connection]:
+    path = cache_dir / FILE_NAME
+    cache_dir.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as cache, cache:
+            cache.executescript(_SCHEMA)
+            yield cache
+    except sqlite3.DatabaseError as error:
+        raise FauxlensError(
+            f"Cannot use the feature cache {path}: {error}. It is safe to delete; it will be computed again."
+        ) from error

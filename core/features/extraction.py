@@ -1,0 +1,74 @@
+"""Feature vectors for samples: from the cache where it has them, else from the backbone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import UnreadableImageError
+from core.features import cache
+from core.features.cache import Vector
+from core.features.extractor import Extractor
+from core.features.samples import Sample, equalised
+from core.parallel import batched, parallel_map
+from core.progress import progress
+
+SAVE_EVERY = 32
+
+
+def extract(
+    extractor: Extractor, samples: Sequence[Sample], quality: int | None, cache_dir: Path | None
+) -> NDArray[np.float32]:
+    """One row for each sample, all NaN where its file cannot be read; no columns if none can.
+
+    A lossless file first gets a JPEG pass at `quality`, unless that is None.
+    """
+    known: dict[str | None, Vector] = {}
+    if cache_dir:
+        sha256s = {sample.sha256 for sample in samples if sample.sha256}
+        known.update(cache.read(cache_dir, extractor.key, sha256s, quality or cache.NO_PASS))
+    vectors = {index: known[sample.sha256] for index, sample in enumerate(samples) if sample.sha256 in known}
+    if missing := [(index, sample) for index, sample in enumerate(samples) if index not in vectors]:
+        vectors.update(_fresh(extractor, missing, quality, cache_dir))
+    rows = np.full((len(samples), max(map(len, vectors.values()), default=0)), np.nan, np.float32)
+    for index, vector in vectors.items():
+        rows[index] = vector
+    return rows
+
+
+def _fresh(
+    extractor: Extractor, numbered: list[tuple[int, Sample]], quality: int | None, cache_dir: Path | None
+) -> Iterator[tuple[int, Vector]]:
+    """Compute vectors, and cache them as they come so that a killed run loses little."""
+    from core.features import network
+
+    batches, samples = list(batched(numbered, network.batch_size())), dict(numbered)
+    title = "Reading features" if len(batches) > 1 else ""
+    with network.one_thread_each(len(batches)), progress(title, len(numbered)) as advance:
+        computed = parallel_map(partial(_compute, extractor, quality), batches, local="threads")
+        for rows in batched(chain.from_iterable(computed), SAVE_EVERY):
+            keep = [(sha256, jpeg, vector) for i, jpeg, vector in rows if (sha256 := samples[i].sha256)]
+            if cache_dir and keep:
+                cache.write(cache_dir, extractor.key, keep)
+            advance(len(rows))
+            yield from ((index, vector) for index, _, vector in rows)
+
+
+def _compute(
+    extractor: Extractor, quality: int | None, numbered: list[tuple[int, Sample]]
+) -> list[tuple[int, int, Vector]]:
+    """Each readable sample's number, the JPEG pass that it was given, and its vector."""
+    from core.features import network
+
+    passes, views = {}, []
+    for index, sample in numbered:
+        with suppress(UnreadableImageError):
+            picture = sample.load(extractor.decode_side)
+            views.append(extractor.view(equalised(picture, quality)))
+            passes[index] = (quality or cache.NO_PASS) if picture.lossless else cache.LOSSY
+    vectors = network.run(extractor, np.stack(views)) if views else []
+    return list(zip(passes, passes.values(), vectors, strict=True))

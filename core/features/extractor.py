@@ -1,0 +1,52 @@
+"""The record that binds a backbone to the way it is shown an image. It needs no torch."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+# Raise this when the same record would give other features, so that cached ones are not reused.
+REVISION = 1
+
+
+class Extractor(BaseModel):
+    """Shows a backbone the central square of an image at `size` pixels, and pools what it answers.
+
+    `layers` names the backbone's modules to read: each gives its mean over the image. With none, the vector
+    is the network's own pooled output. `crop` is the share of the short side that is kept.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str
+    layers: tuple[str, ...] = ()
+    size: int = Field(default=224, ge=14, le=1024)
+    crop: float = Field(default=1.0, gt=0, le=1)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+
+    @cached_property
+    def key(self) -> str:
+        """Its name in the feature cache."""
+        return hashlib.sha256(f"{REVISION}{self.model_dump_json()}".encode()).hexdigest()[:16]
+
+    @property
+    def decode_side(self) -> int:
+        """A JPEG decoded at no less than twice the view gives nearly the same view, far sooner."""
+        return round(2 * self.size / self.crop)
+
+    def box(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The part of an image that the backbone sees. A square, so that shape tells it nothing."""
+        side = min(width, height) * self.crop
+        return (width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2
+
+    def view(self, image: Image.Image) -> NDArray[np.uint8]:
+        """The pixels that go into the backbone."""
+        return np.asarray(image.resize((self.size,) * 2, Image.Resampling.BICUBIC, self.box(*image.size)))
+
+
+# What `auto` reads. The middle of the network holds texture; its end holds the subject, which misleads.
+DEFAULT = Extractor(backbone="vit_small_patch14_dinov2.lvd142m", layers=("blocks.5.mlp.act",))

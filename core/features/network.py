@@ -1,0 +1,89 @@
+"""Running a frozen backbone, only as deep as the layers that are read."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from core.errors import FauxlensError
+from core.features import backbones
+from core.features.extractor import Extractor
+
+_loading = threading.Lock()
+_pass = threading.local()  # what this thread's forward pass has read so far
+
+
+class _DeepEnoughError(Exception):
+    """Ends a forward pass once every layer has been read."""
+
+
+def batch_size() -> int:
+    """A few images keep a core's work in its cache; an accelerator wants many."""
+    return 4 if backbones.device().type == "cpu" else 32
+
+
+@contextmanager
+def one_thread_each(batches: int) -> Iterator[None]:
+    """Whole batches side by side, one to a core, beat sharing each batch's operations among the cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if batches > 1 else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def run(extractor: Extractor, views: NDArray[np.uint8]) -> NDArray[np.float16]:
+    """One vector for each view."""
+    pooled = [layer.mean(1, dtype=torch.float32) for layer in places(extractor, views)]
+    return torch.cat(pooled, 1).cpu().numpy().astype(np.float16)
+
+
+@torch.inference_mode()
+def places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]:
+    """For each layer, its answer at each place in each view: [view, place, channel]."""
+    dtype = backbones.fast_dtype()
+    with _loading:
+        network = _network(extractor, dtype)
+    pixels = torch.tensor(views).to(backbones.device()) / 255
+    pixels = (pixels - pixels.new_tensor(extractor.mean)) / pixels.new_tensor(extractor.std)
+    pixels = pixels.permute(0, 3, 1, 2).to(dtype)
+    if not extractor.layers:
+        return [network(pixels)[:, None]]
+    read = _pass.read = {}
+    with suppress(_DeepEnoughError):
+        network(pixels)
+    del _pass.read
+    skipped = getattr(network, "num_prefix_tokens", 0)
+    layers = (read[name] for name in extractor.layers)
+    return [layer[:, skipped:] if layer.ndim == 3 else layer.flatten(2).mT for layer in layers]
+
+
+@lru_cache(maxsize=2)
+def _network(extractor: Extractor, dtype: torch.dtype) -> Any:
+    network = backbones.create(extractor.backbone, num_classes=0)
+    if hasattr(network, "set_input_size"):
+        network.set_input_size(img_size=(extractor.size, extractor.size))
+    modules = dict(network.named_modules())
+    for name in extractor.layers:
+        if name not in modules:
+            raise FauxlensError(
+                f"{extractor.backbone} has no layer {name!r}. Set `layers` to its modules' names, or to []."
+            )
+        modules[name].register_forward_hook(partial(_read, name, len(set(extractor.layers))))
+    if backbones.device().type == "cpu" and dtype == torch.bfloat16:
+        for module in modules.values():
+            if hasattr(module, "fused_attn"):
+                module.fused_attn = False  # torch's fused CPU kernel takes twice as long in bfloat16
+    return network.eval().to(backbones.device(), dtype)
+
+
+def _read(name: str, wanted: int, _module: object, _inputs: object, output: torch.Tensor) -> None:
+    _pass.read[name] = output
+    if len(_pass.read) == wanted:
+        raise _DeepEnoughError
