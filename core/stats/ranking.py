@@ -6,7 +6,7 @@ import numpy as np
 
 from core.stats.bootstrap import Statistic, difference, standard_error
 from core.stats.estimate import Array, Difference, Estimate, Z, student, unmeasured
-from core.stats.rates import effective_size
+from core.stats.rates import effective_size, wilson
 
 # With less than this many images' worth of misordered pairs, a bootstrap has too little to resample.
 FEW_MISORDERED = 5
@@ -56,6 +56,21 @@ def recall_at(scores: Array, fake: Array, false_positive_rate: float) -> float:
     """The most fakes that any threshold catches while flagging at most that share of reals."""
     _, caught, flagged = sweep(scores, fake)
     return float(caught[flagged <= false_positive_rate * flagged[-1] + 1e-9].max(initial=0) / caught[-1])
+
+
+def recall_at_estimate(
+    scores: Array, fake: Array, groups: Array | None, false_positive_rate: float
+) -> Estimate:
+    """`recall_at` with an interval that also allows for the doubt about where the threshold lies."""
+    fakes, reals = _class_sizes(fake, groups)
+    if not min(fakes, reals):
+        return unmeasured(len(fake))
+    value, count, others = recall_at(scores, fake, false_positive_rate), int(fake.sum()), int((~fake).sum())
+    caught = wilson(round(value * count), count, fakes)
+    allowed = wilson(round(false_positive_rate * others), others, reals)
+    down = math.hypot(value - caught.low, value - recall_at(scores, fake, allowed.low))
+    up = math.hypot(caught.high - value, recall_at(scores, fake, allowed.high) - value)
+    return Estimate(value, max(0.0, value - down), min(1.0, value + up), count, caught.hits)
 
 
 def _class_sizes(fake: Array, groups: Array | None) -> list[float]:

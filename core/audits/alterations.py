@@ -1,0 +1,64 @@
+"""What happens to an image on its way to a detector, each kind at several strengths from the mildest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from core.imaging import edits
+
+
+@dataclass(frozen=True)
+class Alteration:
+    title: str
+    apply: Callable[[Image.Image, Any], Image.Image]
+    strengths: tuple[Any, ...]
+    lossy: bool = False
+    """It ends in a lossy file. The others are scored as if saved as PNG, both classes alike."""
+
+
+def _noise(image: Image.Image, deviation: int) -> Image.Image:
+    pixels = np.random.default_rng(0).standard_normal((image.height, image.width, 3), np.float32)
+    pixels *= deviation
+    pixels += np.asarray(image)
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+
+
+def _colour(image: Image.Image, name: str) -> Image.Image:
+    if name == "vivid":
+        return ImageEnhance.Contrast(ImageEnhance.Color(image).enhance(1.5)).enhance(1.15)
+    if name == "warm":
+        return image.convert("RGB", (1.1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0.85, 0))
+    return image.convert("L").convert("RGB")
+
+
+def _shared(image: Image.Image, route: str) -> Image.Image:
+    if route == "screenshot":  # scaled to fit a window, with some of the page around it
+        shown = edits.scale(edits.shrink(image, 1350), 0.8)
+        return ImageOps.expand(shown, max(1, min(shown.size) // 20), "white")
+    posted = edits.jpeg(edits.shrink(image, 1080), 80)
+    if route == "posted":
+        return posted
+    forwarded = edits.recompress(edits.scale(edits.crop(posted, 0.95), 0.75), "WEBP", 75)
+    return edits.jpeg(forwarded, 70)
+
+
+def _webp(image: Image.Image, quality: int) -> Image.Image:
+    return edits.recompress(edits.shrink(image, 16_383), "WEBP", quality)  # the format's limit
+
+
+ALTERATIONS = {
+    "jpeg": Alteration("JPEG quality", edits.jpeg, (90, 70, 50, 30), lossy=True),
+    "webp": Alteration("WebP quality", _webp, (80, 50, 20), lossy=True),
+    "resize": Alteration("Resized to", edits.scale, (0.75, 0.5, 0.25)),
+    "blur": Alteration(
+        "Blur radius", lambda image, px: image.filter(ImageFilter.GaussianBlur(px)), (0.5, 1, 2)
+    ),
+    "noise": Alteration("Noise deviation", _noise, (2, 5, 10)),
+    "crop": Alteration("Cropped to", edits.crop, (0.9, 0.7, 0.5)),
+    "colour": Alteration("Colour filter", _colour, ("warm", "vivid", "grey")),
+    "screenshot": Alteration("Shared as a", _shared, ("screenshot",)),
+    "social": Alteration("Social media", _shared, ("posted", "reposted"), lossy=True),
+}

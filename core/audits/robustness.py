@@ -1,0 +1,218 @@
+"""How a model's calls hold up when test images of both classes are compressed, resized or filtered."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import select
+
+from core.audits import store, trials
+from core.audits.alterations import ALTERATIONS
+from core.audits.evaluation import scored_model
+from core.audits.scored import Scored, load_scored
+from core.detectors import bundles, registry
+from core.errors import FauxlensError, UnreadableImageError, UsageError
+from core.features.samples import Sample
+from core.imaging.loader import Picture, load
+from core.manifest.audits import digest
+from core.manifest.database import reading
+from core.manifest.tables.images import IMAGE_PATH, Content, Image, Root
+from core.parallel import batched, parallel_map
+from core.stats.bootstrap import rate_difference
+from core.stats.estimate import Difference, Estimate
+from core.stats.ranking import auc, auc_difference
+from core.stats.rates import rate
+from core.workspace import Workspace
+
+KIND = "robustness"
+LIMIT = 200
+MOST_IMAGES = 100_000
+# A batch is decoded once and edited many times; this bounds its memory and the work lost to a kill.
+BATCH_PIXELS, BATCH_IMAGES = 4_000_000, 256
+# A loss counts as a finding when it is surely there and at least this large.
+NOTABLE_LOSS = 0.05
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The sample after one alteration at one strength. Changes are altered minus untouched."""
+
+    alteration: str
+    strength: str
+    trial: str
+    auc: Estimate
+    recall: Estimate
+    false_positive_rate: Estimate
+    flipped: Estimate
+    auc_change: Difference
+    accuracy_change: Difference
+
+    @property
+    def title(self) -> str:
+        return f"{ALTERATIONS[self.alteration].title} {self.strength}" if self.alteration else "Untouched"
+
+    @property
+    def hurts(self) -> bool:
+        return any(
+            c.sign < 0 and (c.value or 0) <= -NOTABLE_LOSS for c in (self.auc_change, self.accuracy_change)
+        )
+
+
+@dataclass(frozen=True)
+class Robustness:
+    model: str
+    revision: str
+    untouched: Outcome
+    outcomes: list[Outcome]
+
+    @property
+    def sentence(self) -> str:
+        harmful, edits = [o for o in self.outcomes if o.hurts], len(self.outcomes)
+        worst = min(harmful or self.outcomes, key=lambda outcome: outcome.accuracy_change.value or 0)
+        if worst.accuracy_change.value is None:
+            return (
+                f"Too few test images to tell how the model stands up to edits (n = {worst.flipped.count})."
+            )
+        found = (
+            f"{len(harmful)} of {edits} edits clearly hurt"
+            if harmful
+            else f"None of {edits} edits clearly hurts"
+        )
+        ranking = f" and takes AUC from {self.untouched.auc.brief} to {worst.auc.brief}" * (
+            worst.auc.value is not None
+        )
+        return f"{found} the model. The worst, “{worst.title}”, flips {worst.flipped} of its calls{ranking}."
+
+
+class _File(NamedTuple):
+    image: int
+    path: str
+    pixels: int
+    flagged: bool
+    edits: list[tuple[str, int, str]]
+    """Those not scored yet: the alteration, the place of its strength, and the trial."""
+
+
+def audit_robustness(
+    workspace: Workspace, model: str | None = None, *, limit: int = LIMIT, only: Sequence[str] = ()
+) -> Robustness:
+    """Alter a balanced sample of test images in every way, or `only` in some. Earlier scores are reused."""
+    if unknown := set(only) - ALTERATIONS.keys():
+        raise UsageError(f"There is no edit {min(unknown)!r}. Choose from: {', '.join(ALTERATIONS)}.")
+    if not 2 <= limit <= MOST_IMAGES:
+        raise UsageError(f"The limit is {limit}; it must be from 2 to {MOST_IMAGES:,}.")
+    with workspace.lock():
+        name = scored_model(workspace, model)
+        bundle, revision = registry.folder(workspace, name), store.revision(workspace, name)
+        inputs = digest(revision, limit, sorted(only))
+        if stored := store.load(workspace, Robustness, KIND, name, inputs):
+            return stored
+        sample = _sample(load_scored(workspace, name).held, limit)
+        if not len(sample):
+            raise FauxlensError(
+                f"There is no test image that {name} has not seen. Add labelled images and split."
+            )
+        # A file that changes keeps its id, so the scores of an id hold only while its content is the same.
+        prefix = f"edit:{name}:"
+        version = prefix + digest(sample.image_id.tolist(), sample.content_id.tolist())
+        edits = [
+            (key, place, f"{version}:{key} {strength}")
+            for key, alteration in ALTERATIONS.items()
+            if key in (only or ALTERATIONS)
+            for place, strength in enumerate(alteration.strengths)
+        ]
+        batches = list(_batches(_files(workspace, sample, edits)))
+        for rows in parallel_map(partial(_score, bundle), batches, "Scoring edited images", local="inline"):
+            trials.record(workspace, rows)
+        plain = ("", 0, f"{version}:untouched")
+        rows_now = zip(
+            sample.image_id.tolist(), sample.probability.tolist(), sample.flagged.tolist(), strict=True
+        )
+        trials.record(workspace, ((plain[2], *row, False) for row in rows_now))
+        untouched, *outcomes = (_outcome(workspace, sample, *edit) for edit in (plain, *edits))
+        result = Robustness(name, revision, untouched, outcomes)
+        store.save(workspace, result, KIND, name, inputs)
+        trials.keep_only(workspace, prefix, [trial for *_, trial in (plain, *edits)])
+        return result
+
+
+def stored_robustness(workspace: Workspace, model: str, *, current: bool = False) -> Robustness | None:
+    stored = store.load(workspace, Robustness, KIND, model)
+    return None if stored and current and stored.revision != store.revision(workspace, model) else stored
+
+
+def _sample(held: Scored, limit: int) -> Scored:
+    """Half of each class where there are enough, drawn by a fixed seed and never by score."""
+    order = np.random.default_rng(0).permutation(len(held))
+    fake = held.fake[order]
+    turn = np.where(fake, fake.cumsum(), (~fake).cumsum())
+    return held.where(np.sort(order[np.argsort(turn, kind="stable")[:limit]]))
+
+
+def _files(workspace: Workspace, sample: Scored, edits: list[tuple[str, int, str]]) -> Iterator[_File]:
+    ids = sample.image_id.tolist()
+    missing = [np.isnan(trials.read(workspace, trial, ids).probability) for *_, trial in edits]
+    query = select(IMAGE_PATH, Content.width * Content.height).select_from(Image).join(Root).join(Content)
+    for chunk in batched(range(len(ids)), 10_000):
+        with reading(workspace) as connection:
+            rows = connection.execute(
+                query.where(Image.id.in_(ids[i] for i in chunk)).order_by(Image.id)
+            ).all()
+        for i, (path, pixels) in zip(chunk, rows, strict=True):
+            if todo := [edit for edit, gaps in zip(edits, missing, strict=True) if gaps[i]]:
+                yield _File(ids[i], path, pixels, bool(sample.flagged[i]), todo)
+
+
+def _batches(files: Iterator[_File]) -> Iterator[list[_File]]:
+    batch: list[_File] = []
+    for file in files:
+        batch.append(file)
+        if len(batch) == BATCH_IMAGES or sum(member.pixels for member in batch) >= BATCH_PIXELS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+_model = lru_cache(1)(bundles.read)
+
+
+def _score(bundle: Path, files: list[_File]) -> list[tuple[str, int, float, bool, bool]]:
+    decoded = []
+    for file in files:
+        with suppress(UnreadableImageError):
+            decoded.append((file, load(file.path).image))
+    rows = []
+    for edit in dict.fromkeys(edit for file, _ in decoded for edit in file.edits):
+        (key, place, trial), due = edit, [(file, image) for file, image in decoded if edit in file.edits]
+        alteration = ALTERATIONS[key]
+        altered = (alteration.apply(image, alteration.strengths[place]) for _, image in due)
+        kind = "JPEG" if alteration.lossy else "PNG"
+        scores = _model(bundle).score(
+            [Sample.of(Picture(i, kind, *i.size, not alteration.lossy)) for i in altered]
+        )
+        for (file, _), probability, flagged in zip(due, scores.probability, scores.predicted, strict=True):
+            rows.append((trial, file.image, float(probability), bool(flagged), bool(flagged != file.flagged)))
+    return rows
+
+
+def _outcome(workspace: Workspace, sample: Scored, key: str, place: int, trial: str) -> Outcome:
+    scores = trials.read(workspace, trial, sample.image_id.tolist())
+    read = ~np.isnan(scores.probability)
+    (probability, flagged, flipped), before = (values[read] for values in scores), sample.where(read)
+    fake, groups = before.fake, before.groups
+    return Outcome(
+        key,
+        str(ALTERATIONS[key].strengths[place]) if key else "",
+        trial,
+        auc(probability, fake, groups),
+        rate(flagged, groups, fake),
+        rate(flagged, groups, ~fake),
+        rate(flipped, groups),
+        auc_difference(probability, before.probability, fake, groups),
+        rate_difference(flagged == fake, before.flagged == fake, groups),
+    )

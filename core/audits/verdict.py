@@ -1,0 +1,196 @@
+"""Can this model be trusted? The stored audits, each boiled down to a tone and a sentence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import select
+
+from core.audits.evaluation import Evaluation, SplitResult, stored_evaluation
+from core.audits.generators import stored_generator_audits
+from core.audits.lightness import stored_lightness
+from core.audits.robustness import stored_robustness
+from core.curation.shortcuts import stored_audit
+from core.detectors import registry
+from core.manifest.database import reading
+from core.manifest.filters import model_value
+from core.manifest.tables.models import Model
+from core.stats.estimate import Estimate
+from core.workspace import Workspace
+
+Tone = Literal["good", "caution", "bad", "unknown"]
+# An AUC is good when its whole interval is above the first, and bad when it is itself below the second.
+GOOD_AUC, BAD_AUC = 0.9, 0.75
+GOOD_FALSE_POSITIVES, BAD_FALSE_POSITIVES = 0.05, 0.15
+GOOD_RECALL, BAD_RECALL = 0.8, 0.5
+GOOD_ECE = 0.05
+
+
+@dataclass(frozen=True)
+class Check:
+    tone: Tone
+    title: str
+    sentence: str
+    page: str
+    """The workbench page that has the evidence."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    model: str
+    tone: Tone
+    headline: str
+    checks: list[Check]
+
+
+def verdict(workspace: Workspace, model: str | None = None) -> Verdict:
+    """Judge a model by what has been measured. What was not measured is never good."""
+    name = registry.resolve(workspace, model)
+    evaluation = stored_evaluation(workspace, name)
+    if not evaluation or not (test := evaluation.headline):
+        why = evaluation.sentence if evaluation else "Run `fauxlens evaluate`."
+        return Verdict(name, "unknown", f"This model has not been measured. {why}", [])
+    checks = [
+        _separation(test),
+        _false_alarms(evaluation),
+        _shortcuts(workspace, test),
+        _unseen(workspace, evaluation),
+        _calibration(test),
+        *_audits(workspace, name),
+    ]
+    bad, open_ = (_titles(checks, *tones) for tones in (["bad"], ["caution", "unknown"]))
+    if bad:
+        return Verdict(name, "bad", f"Do not rely on this model yet. It fails on: {bad}.", checks)
+    if open_:
+        return Verdict(name, "caution", f"Use this model with care. Not shown to be sound: {open_}.", checks)
+    return Verdict(name, "good", "This model passed every check. Its scores can guide a review.", checks)
+
+
+def _titles(checks: list[Check], *tones: str) -> str:
+    return ", ".join(check.title.lower() for check in checks if check.tone in tones)
+
+
+def _above(estimate: Estimate, good: float, bad: float) -> Tone:
+    if estimate.value is None or (estimate.too_few and estimate.high >= bad):
+        return "unknown"
+    return "good" if estimate.low >= good else "bad" if estimate.value < bad else "caution"
+
+
+def _separation(test: SplitResult) -> Check:
+    recall = test.confusion.recall
+    tones = _above(test.auc, GOOD_AUC, BAD_AUC), _above(recall, GOOD_RECALL, BAD_RECALL)
+    ranking = "" if test.auc.value is None else f" AUC is {test.auc.brief}."
+    sentence = f"On {test.split} it catches {recall} of fakes.{ranking}"
+    return Check(
+        _worst(*tones), "Catching fakes", sentence if recall.count else "No fake was tested.", "evaluation"
+    )
+
+
+def _false_alarms(evaluation: Evaluation) -> Check:
+    rates = {
+        r.split: r.confusion.false_positive_rate
+        for r in evaluation.tests
+        if r.confusion.false_positive_rate.count
+    }
+    if not rates:
+        return Check("unknown", "False alarms", "No real image was tested.", "evaluation")
+    split = max(rates, key=lambda name: rates[name].low)
+    worst = rates[split]
+    passed = Estimate(1 - (worst.value or 0), 1 - worst.high, 1 - worst.low, worst.count)
+    sentence = f"It flags {worst} of the real images in {split}{', its worst set' * (len(rates) > 1)}."
+    return Check(
+        _above(passed, 1 - GOOD_FALSE_POSITIVES, 1 - BAD_FALSE_POSITIVES),
+        "False alarms",
+        sentence,
+        "evaluation",
+    )
+
+
+def _shortcuts(workspace: Workspace, test: SplitResult) -> Check:
+    title, baseline = "Shortcuts", test.baseline
+    if baseline is None or baseline.value is None or test.auc.value is None:
+        return Check("unknown", title, "There is no baseline from file traits to compare with.", "shortcuts")
+    sentence = f"Size, format and other file traits alone, without the picture, reach AUC {baseline.brief}."
+    audit = stored_audit(workspace)
+    if baseline.low <= 0.5 and not (audit and audit.shortcut):
+        return Check(
+            "unknown" if baseline.too_few else "good",
+            title,
+            f"{sentence} That is no better than chance.",
+            "shortcuts",
+        )
+    if test.auc.low > baseline.high:
+        return Check(
+            "caution", title, f"{sentence} The model does better, but the data may flatter it.", "shortcuts"
+        )
+    tone: Tone = "bad" if baseline.value >= test.auc.value else "caution"
+    return Check(
+        tone,
+        title,
+        f"{sentence} The model is not shown to do better, so its score may be a flaw of the data.",
+        "shortcuts",
+    )
+
+
+def _unseen(workspace: Workspace, evaluation: Evaluation) -> Check:
+    title = "New generators"
+    unseen = [s for r in evaluation.tests for s in r.slices if s.facet == "generator" and s.seen is False]
+    if unseen:
+        worst = min(unseen, key=lambda part: part.recall.high)
+        among = f", the hardest of {len(unseen)}" * (len(unseen) > 1)
+        sentence = f"It catches {worst.recall} of {worst.name}, which it never saw{among}."
+        return Check(
+            _worst(*(_above(s.recall, GOOD_RECALL, BAD_RECALL) for s in unseen)),
+            title,
+            sentence,
+            "evaluation",
+        )
+    with reading(workspace) as connection:
+        recipe = connection.scalar(select(model_value(Model.recipe, evaluation.model)))
+    for audit in stored_generator_audits(workspace):
+        if (
+            audit.options.recipe == recipe
+            and not audit.options.as_published
+            and audit.options.design != "single"
+        ):
+            return Check(_above(audit.pooled[0].auc, GOOD_AUC, BAD_AUC), title, audit.sentence, "generators")
+    sentence = (
+        "It was not tested on a generator known to be new to it, and detectors often fail on those. "
+        "Run `fauxlens audit generators`, or hold one out with `fauxlens split --hold-out NAME`."
+    )
+    return Check("unknown", title, sentence, "generators")
+
+
+def _calibration(test: SplitResult) -> Check:
+    title = "Probabilities"
+    if test.calibrated is None or (ece := test.calibrated.ece).value is None:
+        return Check("unknown", title, "Calibration needs test images of both classes.", "calibration")
+    tone: Tone = "good" if ece.high <= GOOD_ECE else "caution" if ece.low > GOOD_ECE else "unknown"
+    words = {"good": "mean what they say", "caution": "are not to be taken literally"}.get(
+        tone, "need more test images to judge"
+    )
+    return Check(tone, title, f"They {words}: calibration error is {ece}.", "calibration")
+
+
+def _audits(workspace: Workspace, model: str) -> Iterator[Check]:
+    if robustness := stored_robustness(workspace, model):
+        # Finding no harm is reassuring only where the sample could have shown some.
+        sure = all(outcome.accuracy_change.low > -0.1 for outcome in robustness.outcomes)
+        tone: Tone = "caution" if any(o.hurts for o in robustness.outcomes) else "good" if sure else "unknown"
+        yield Check(tone, "Edited images", robustness.sentence, "robustness")
+    else:
+        yield Check("unknown", "Edited images", "Not tested. Run `fauxlens audit robustness`.", "robustness")
+    title = "Darker and lighter faces"
+    if not (lightness := stored_lightness(workspace, model)):
+        yield Check("unknown", title, "Not tested. Run `fauxlens audit lightness`.", "lightness")
+    elif lightness.edges:
+        trends = [errors for errors in lightness.classes if errors.trend.outcome in ("rises", "falls")]
+        even = all(errors.trend.outcome == "none" for errors in lightness.classes)
+        sentence = " ".join(
+            errors.sentence for errors in trends or lightness.classes[:1] * (not even) or lightness.classes
+        )
+        yield Check("bad" if trends else "good" if even else "unknown", title, sentence, "lightness")
+
+
+def _worst(*tones: Tone) -> Tone:
+    return min(tones, key=("bad", "caution", "unknown", "good").index)

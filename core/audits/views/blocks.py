@@ -1,0 +1,66 @@
+"""The few things that a result is shown with. All text is plain; whoever draws it escapes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from core.manifest.filters import ImageFilter
+from core.stats.estimate import Estimate
+
+Cell = str | tuple[str, ImageFilter]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    kind: Literal["lead", "heading", "plain", "note", "warning"] = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Plotly figure as plain data. `targets[trace][point]` are the images behind the first traces."""
+
+    title: str
+    figure: dict[str, Any]
+    targets: Sequence[Sequence[ImageFilter]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Pictures:
+    title: str
+    images: ImageFilter
+
+
+@dataclass(frozen=True)
+class Row:
+    """Side by side, where there is room."""
+
+    blocks: Sequence["Block"]
+
+
+Block = Text | Table | Chart | Pictures | Row
+
+
+def count(number: int, images: ImageFilter) -> Cell:
+    return (f"{number:,}", images) if number else "0"
+
+
+def share(estimate: Estimate, hits: ImageFilter) -> Cell:
+    """A rate with its interval and counts, which opens the images of its numerator."""
+    if not estimate.count or estimate.hits is None:
+        return "–"
+    text = f"{estimate.brief}, {estimate.basis}"
+    return (text, hits) if estimate.hits else text
+
+
+def measure(estimate: Estimate | None, images: ImageFilter | None = None) -> Cell:
+    """Any other estimate, which opens the images that it was measured on."""
+    if estimate is None or estimate.value is None:
+        return "–"
+    return (estimate.brief, images) if images else estimate.brief

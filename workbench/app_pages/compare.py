@@ -1,0 +1,61 @@
+"""Two models on the same images, and the import of another detector's scores."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from core.audits.compare import compare, splits, stored_comparison
+from core.audits.evaluation import has_scores
+from core.audits.outside import import_predictions
+from core.audits.store import is_small
+from core.audits.views import compare as view
+from core.errors import FauxlensError
+from core.manifest.filters import ALL_TESTS
+from workbench.widgets import session
+from workbench.widgets.jobs import job_panel
+from workbench.widgets.results import current_result, show
+from workbench.widgets.text import literal
+
+st.title("Compare")
+workspace = session.workspace()
+job_panel()
+with st.expander("Import another detector's scores"), st.form("import", border=False):
+    upload = st.file_uploader("A table with the columns `path` and `probability` (of fake)")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", "outside", width=240)
+        threshold = st.number_input("Its threshold", 0.0, 1.0, 0.5, format="%.3f", width=180)
+        sent = st.form_submit_button("Import")
+    if sent and upload:
+        with TemporaryDirectory() as folder:
+            (table := Path(folder, f"scores{Path(upload.name).suffix[:10]}")).write_bytes(upload.getvalue())
+            try:
+                st.success(literal(import_predictions(workspace, table, name, threshold).sentence))
+            except FauxlensError as error:
+                st.error(literal(str(error).replace(str(table), upload.name)))
+
+if len(names := session.model_names()) < 2:
+    st.info("Comparing needs two models. Train another, or import another detector's scores above.")
+    st.page_link("app_pages/models.py", label="Models", icon=":material/deployed_code:")
+    st.stop()
+with st.container(horizontal=True):
+    first = st.selectbox("First model", names, key="model", bind="query-params")
+    second = st.selectbox("Second model", [n for n in names if n != first], key="versus", bind="query-params")
+    split = st.selectbox(
+        "Images",
+        splits(workspace),
+        format_func=lambda name: "test and all held-out sets" if name == ALL_TESTS else name,
+        key="split",
+        bind="query-params",
+        help="To choose between two models, use val: test data should decide nothing.",
+    )
+if is_small(workspace) and all(has_scores(workspace, model) for model in (first, second)):
+    comparison = compare(workspace, first, second, split)
+else:
+    args = ["audit", "compare", f"--split={split}", first, second]
+    comparison = current_result(
+        partial(stored_comparison, workspace, first, second, split), None, "Compare", args
+    )
+show(view.overview(comparison), "overview")
+show(view.disagreements(comparison), "disagreements")

@@ -1,0 +1,57 @@
+"""A model on every split, and its errors by generator and source with their images."""
+
+from functools import partial
+
+import streamlit as st
+
+from core.audits.evaluation import measure, stored_evaluation
+from core.audits.report import report_html
+from core.audits.views import evaluation as view
+from workbench.widgets import session
+from workbench.widgets.jobs import job_panel
+from workbench.widgets.links import review_link
+from workbench.widgets.results import current_result, show
+
+st.title("Evaluation")
+workspace = session.workspace()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    model = session.choose_model()
+    tools = st.container(horizontal=True)
+job_panel()
+evaluation = current_result(
+    partial(stored_evaluation, workspace, model),
+    partial(measure, workspace, model),
+    "Evaluate",
+    ["evaluate", f"--model={model}"],
+)
+tools.download_button(
+    "Report",
+    lambda: report_html(workspace, model),
+    f"{model}.html",
+    "text/html",
+    on_click="ignore",
+    icon=":material/download:",
+    help="One HTML file with every audit that has been run. It holds no image and no path.",
+)
+show(view.overview(evaluation), "overview")
+show(view.curves(evaluation), "curves")
+
+if splits := {result.split: result for result in evaluation.tests + evaluation.splits}:
+    st.header("One split in detail", anchor=False)
+    result = splits[st.selectbox("Split", splits, key="split", bind="query-params", width=360)]
+    show(view.detail(model, result), f"detail-{result.split}")
+
+    st.header("The errors", anchor=False)
+    origins = {f"{s.facet} {s.name}": s for s in result.slices if s.facet in ("generator", "source")}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.selectbox(
+            "Of", sorted(origins), index=None, placeholder="All generators and sources", width=360
+        )
+        origin = origins.get(chosen or "")
+        images = view.measured(model, result.split)
+        for title, queue in (
+            ("Review false positives", "false_positives"),
+            ("Review misses", "false_negatives"),
+        ):
+            review_link(title, queue, view.narrowed(images, origin) if origin else images)
+    show(view.errors(model, result, origin), "errors")

@@ -1,0 +1,36 @@
+"""How a model's calls hold up under compression, resizing, filters and sharing."""
+
+from functools import partial
+
+import streamlit as st
+
+from core.audits.evaluation import is_outside
+from core.audits.robustness import LIMIT, MOST_IMAGES, stored_robustness
+from core.audits.views import robustness as view
+from workbench.widgets import session
+from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.results import current_result, show
+
+st.title("Robustness")
+workspace = session.workspace()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    model = session.choose_model()
+    limit = st.number_input("Test images to edit", 2, MOST_IMAGES, LIMIT, 50, width=180)
+    tools = st.container()
+if is_outside(workspace, model):
+    st.info("This model is a table of scores, so it cannot score edited images. Choose another.")
+    st.stop()
+job_panel()
+args = ["audit", "robustness", f"--model={model}", f"--limit={limit}"]
+audit = current_result(partial(stored_robustness, workspace, model), None, "Audit robustness", args)
+with tools:
+    job_button("Audit again", args, key="again", primary=False)
+show(view.overview(audit), "overview")
+
+st.header("The images that flip", anchor=False)
+outcomes = {o.title: o for o in sorted(audit.outcomes, key=lambda outcome: -(outcome.flipped.hits or 0))}
+edit = st.selectbox(
+    "Edit", outcomes, format_func=lambda title: f"{title} ({outcomes[title].flipped.basis})", width=360
+)
+st.caption("Shown untouched, with the scores that they had untouched.")
+show(view.flips(audit, outcomes[edit]), "flips")
