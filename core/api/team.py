@@ -1,4 +1,4 @@
-"""The `[team]` settings of a shared workbench: the proxy that signs people in, and the folders open to them."""
+"""The `[team]` settings of a shared workbench: the proxy that signs people in, and its folders."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network

@@ -54,24 +54,6 @@ def query(
         yield Result(_distinct(json.loads(next(lines))), map(json.loads, islice(lines, limit)), truncated)
 
 
-def schema(workspace: Workspace) -> dict[str, list[str]]:
-    """The columns of every view, analysts' own included unless they are broken."""
-    from sqlalchemy import inspect
-    from sqlalchemy.exc import SQLAlchemyError
-
-    from core.manifest.database import reading
-
-    columns = {}
-    with reading(workspace) as connection:
-        catalogue = inspect(connection)
-        for view in catalogue.get_view_names():
-            try:
-                columns[view] = [column["name"] for column in catalogue.get_columns(view)]
-            except SQLAlchemyError:
-                continue
-    return columns
-
-
 def _distinct(names: list[str]) -> list[str]:
     distinct: list[str] = []
     for name in names:

@@ -37,7 +37,8 @@ _EXAMPLES = {
         FROM v_images WHERE status = 'ok' AND label IS NOT NULL
         GROUP BY format, jpeg_quality ORDER BY count(*) DESC""",
     "The largest duplicate clusters": """
-        SELECT min(image_id) AS image_id, cluster_id, count(*) AS files, group_concat(DISTINCT label) AS labels
+        SELECT min(image_id) AS image_id, cluster_id, count(*) AS files,
+               group_concat(DISTINCT label) AS labels
         FROM v_images WHERE cluster_id IS NOT NULL
         GROUP BY cluster_id ORDER BY files DESC LIMIT 100""",
     "Labelled images left out of every split": """

@@ -49,8 +49,9 @@ def drift(workspace: Workspace, model: str) -> Drift:
     before, now = batches[0], batches[-1]
     drifting = now.unsure.low > before.unsure.high
     sentence = (
-        f"{'New images are drifting. ' if drifting else ''}Of the images added on {now.name}, {model} is unsure "
-        f"about {now.unsure}, against {before.unsure.brief} of its validation images. It flags {now.flagged.brief}."
+        f"{'New images are drifting. ' if drifting else ''}Of the images added on {now.name}, {model} "
+        f"is unsure about {now.unsure}, against {before.unsure.brief} of its validation images. "
+        f"It flags {now.flagged.brief}."
     )
     return Drift(sentence, drifting, batches)
 

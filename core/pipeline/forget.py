@@ -34,7 +34,7 @@ _BLANKED = ("content_id", "label", "cluster_id", "group_id", "side", "left_out")
 class Erased:
     sha256: list[str]
     files: list[str]
-    """Every file with those bytes. They stay on disk, and the manifest keeps their paths to pass them over."""
+    """Every file with those bytes. They stay on disk; their paths are kept, to pass them over."""
     decisions: int
     models: list[str]
     """Fitted or calibrated on them. A model is never altered."""

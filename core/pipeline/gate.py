@@ -52,14 +52,16 @@ class Judgement:
 
 
 def judge(trial: Trial, leaks: int) -> Judgement:
-    """`leaks` counts the validation and test images that are grouped with the challenger's training images."""
+    """`leaks` counts validation and test images grouped with the challenger's training images."""
     fakes = int(trial.fake.sum())
     reals = len(trial.fake) - fakes
     if leaks:
         reason = f"{leaks:,} validation or test images are grouped with its training images"
         return Judgement("refused", reason, reals, fakes, [])
     if min(reals, fakes) < MIN_IMAGES:
-        reason = f"{TOO_FEW}: {reals:,} real and {fakes:,} fake validation images, and it takes {MIN_IMAGES} of each"
+        reason = (
+            f"{TOO_FEW} on {reals:,} real and {fakes:,} fake validation images ({MIN_IMAGES} of each needed)"
+        )
         return Judgement("too few to tell", reason, reals, fakes, [])
     auc = auc_difference(*trial.probability, trial.fake, trial.groups)
     bound = (auc.value or 0) - _reach(auc, CONFIDENCE)

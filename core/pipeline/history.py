@@ -99,9 +99,7 @@ def details(workspace: Workspace, name: str) -> Details:
     behind = select(ModelImage.role + " " + ModelImage.label, func.count()).join(Model).filter_by(name=name)
     with reading(workspace) as connection:
         card = connection.execute(select(Model.card).filter_by(name=name)).scalar_one()
-        images = {
-            kind: n for kind, n in connection.execute(behind.group_by(ModelImage.role, ModelImage.label))
-        }
+        images = dict(connection.execute(behind.group_by(ModelImage.role, ModelImage.label)).all())
     return Details(entries[name], card, images, lineage[1:], judgements(workspace, name))
 
 

@@ -54,7 +54,7 @@ class Pruned:
 def prune(
     workspace: Workspace, keep: Retention | None = None, *, any_model: bool = False, dry_run: bool = False
 ) -> Pruned:
-    """Only challengers that `retrain` made expire, unless `any_model`; the champion and the one before never do."""
+    """Only `retrain`'s models expire, unless `any_model`; the champion and the one before never do."""
     keep = keep or workspace.settings("prune", Retention)
     with workspace.lock():
         models = _expired(workspace, keep.models, any_model)

@@ -1,0 +1,145 @@
+"""`fauxlens models`: the life of a workspace's models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from core.cli.terminal import AsJson, report, table, workspace
+from core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from core.pipeline.history import Details, Entry
+    from core.pipeline.promotion import Champion
+
+app = typer.Typer()
+models = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(models, name="models", help="List, inspect, promote, roll back, verify and import models.")
+Name = Annotated[str | None, typer.Argument(metavar="[MODEL]", help="[default: the champion]")]
+
+
+@models.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """List the models, the newest first.
+
+    \b
+    fauxlens models list
+    """
+    from core.pipeline.history import list_models
+
+    report(list_models(workspace()), as_json, _list)
+
+
+@models.command()
+def show(name: Name = None, as_json: AsJson = False) -> None:
+    """Show how a model was made, its lineage and what the gate found.
+
+    \b
+    fauxlens models show auto-1
+    """
+    from core.detectors.registry import resolve
+    from core.pipeline.history import details
+
+    report(details(workspace(), resolve(workspace(), name)), as_json, _details)
+
+
+@models.command()
+def promote(name: Annotated[str, typer.Argument(metavar="MODEL")], as_json: AsJson = False) -> None:
+    """Make a model champion, whatever the gate says.
+
+    \b
+    fauxlens models promote auto-2
+    """
+    from core.pipeline.promotion import promote
+
+    report(promote(workspace(), name), as_json, _champion)
+
+
+@models.command()
+def rollback(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[MODEL]", help="[default: the champion before]")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go back to an earlier champion, and pin it until it is released.
+
+    \b
+    fauxlens models rollback
+    """
+    from core.pipeline.promotion import rollback
+
+    report(rollback(workspace(), name), as_json, _champion)
+
+
+@models.command()
+def release(as_json: AsJson = False) -> None:
+    """Let challengers replace a pinned champion again.
+
+    \b
+    fauxlens models release
+    """
+    from core.pipeline.promotion import release
+
+    report(release(workspace()), as_json, _champion)
+
+
+@models.command()
+def verify(name: Name = None, as_json: AsJson = False) -> None:
+    """Check a model's checksums, label order, architecture and preprocessing. MODEL may be a folder.
+
+    \b
+    fauxlens models verify models/auto-1
+    """
+    from core.detectors import registry
+
+    card, folder = (ask(Workspace.current(), name) for ask in (registry.verify, registry.folder))
+    report({"path": folder, "ok": True, "card": card}, as_json, lambda _: f"The model in {folder} is sound.")
+
+
+@models.command("import")
+def import_(
+    checkpoint: Annotated[Path, typer.Argument(help="A Synthetic Sight or Community Forensics checkpoint.")],
+    as_json: AsJson = False,
+) -> None:
+    """Import a detector that was trained elsewhere. Nothing in the file is run.
+
+    \b
+    fauxlens models import best_model.pt
+    """
+    from core.detectors.importing import import_model
+
+    name = import_model(workspace(), checkpoint)
+    report(
+        {"model": name},
+        as_json,
+        lambda _: f"Imported {name}. Measure it: `fauxlens evaluate --model {name}`.",
+    )
+
+
+def _list(entries: list["Entry"]) -> str:
+    rows = [
+        (e.model, e.role, e.recipe, e.created_at, f"{e.threshold:.3f}", e.parent, e.gate) for e in entries
+    ]
+    columns = ("model", "role", "recipe", "created", "threshold", "parent", "gate")
+    return table(columns, rows) if rows else "There is no model yet. Run `fauxlens train`."
+
+
+def _champion(champion: "Champion") -> str:
+    pin = ", pinned until `fauxlens models release`" if champion.pinned else ""
+    return f"{champion.model} is champion{pin}." if champion.model else "There is no champion yet."
+
+
+def _details(found: "Details") -> str:
+    parts = [table((found.entry.model, found.entry.role), found.facts.items())]
+    for gate in found.gates:
+        judgement = gate.judgement
+        parts.append(f"Against {gate.rival}, {gate.created_at}: {judgement.outcome}; {judgement.reason}.")
+        if rows := [(c.name, c.difference.brief, c.difference.count, c.word) for c in judgement.checks]:
+            parts.append(table(("measure", f"minus {gate.rival}", "images", ""), rows))
+    if history := found.card.get("history"):
+        columns = list(dict.fromkeys(name for row in history for name in row))
+        parts.append(
+            table(columns, ([f"{row[c]:.4g}" if c in row else "" for c in columns] for row in history))
+        )
+    return "\n\n".join(parts)

@@ -1,0 +1,96 @@
+"""The whole flow: `run` for a person, and `retrain` for a scheduler."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.curation.dedupe import dedupe
+from core.curation.shortcuts import audit_shortcuts
+from core.curation.splits import split
+from core.datasets.ingest import ingest
+from core.datasets.roots import RootOptions
+from core.detectors import recipes, registry
+from core.detectors.prediction import predict
+from core.errors import FauxlensError
+from core.pipeline.contest import contest
+from core.pipeline.findings import Finding, findings
+from core.pipeline.prune import prune
+from core.pipeline.runs import FAILED, Journal, Outcome, recorded
+from core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RunResult:
+    outcome: str
+    """`promoted`, `kept`, `unchanged`, or `failed` where no model could be trained."""
+    reason: str
+    champion: str | None
+    challenger: str | None
+    scored: int
+    """New images that the champion scored."""
+    findings: list[Finding]
+
+
+def run(
+    workspace: Workspace,
+    paths: Sequence[str | Path] = (),
+    options: RootOptions | None = None,
+    *,
+    recipe: str | None = None,
+    hold_out: Iterable[str] = (),
+    hashes_only: bool = False,
+) -> RunResult:
+    """From folders to a measured champion. Where no model can be trained, the data is still audited."""
+    if recipe:
+        recipes.recipe(recipe)
+    # Only ingest creates a workspace, and until then there is nowhere to keep a record.
+    first = None if workspace.exists() else ingest(workspace, paths, options)
+    with recorded(workspace, "run") as journal:
+        journal.note(*(first or ingest(workspace, paths, options)).sentences)
+        return _flow(journal, recipe, hold_out, hashes_only)
+
+
+def retrain(workspace: Workspace, *, hashes_only: bool = False) -> RunResult:
+    """Take in what is new, challenge the champion if the labelled data changed, and apply retention."""
+    with recorded(workspace, "retrain") as journal:
+        journal.note(*ingest(workspace).sentences)
+        result = _flow(journal, None, (), hashes_only)
+        journal.note(prune(workspace).sentence)
+    return result
+
+
+def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_only: bool) -> RunResult:
+    workspace, scored = journal.workspace, 0
+    journal.note(dedupe(workspace, hashes_only=hashes_only).sentence)
+    journal.note(*split(workspace, hold_out).sentences)
+    journal.note(audit_shortcuts(workspace).sentence)
+    try:
+        if champion := registry.champion(workspace):
+            scored = predict(workspace, champion)
+            journal.note(f"{champion} scored {scored:,} new images.")
+        outcome = contest(journal, recipe)
+    except FauxlensError as error:
+        outcome = Outcome(FAILED, str(error))
+    journal.conclude(outcome)
+    try:
+        _audit(workspace)
+    except FauxlensError:
+        if outcome.outcome != FAILED:  # else it is the same trouble again
+            raise
+    champion = registry.champion(workspace)
+    return RunResult(
+        outcome.outcome, outcome.reason, champion, outcome.challenger, scored, findings(workspace)
+    )
+
+
+def _audit(workspace: Workspace) -> None:
+    """Bring the pages up to date. With no champion, the starter's scores order the review queues."""
+    from core.audits.evaluation import evaluate
+    from core.audits.lightness import audit_lightness
+    from core.review.similarity import index_images
+
+    predict(workspace)
+    if registry.champion(workspace):
+        evaluate(workspace)
+        audit_lightness(workspace)
+    index_images(workspace, compute=False)

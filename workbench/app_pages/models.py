@@ -1,0 +1,153 @@
+"""The champion, its rivals and their history; drift; and the log of each run."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.detectors.model import Card
+from core.pipeline import history, promotion
+from core.pipeline.drift import Batch, batch_images, drift
+from core.pipeline.runs import recent_runs
+from workbench.widgets import session
+from workbench.widgets.curves import show_curves
+from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.links import images_button, linked_table
+from workbench.widgets.text import literal
+
+RUNS, LISTED = 20, 10_000
+CAUSES = {
+    "gate": "passed the gate",
+    "promote": "promoted by hand",
+    "rollback": "rolled back to, and pinned",
+    "release": "released from its pin",
+}
+TONES = {"passed": st.success, "refused": st.error, "worse": st.error, "too few to tell": st.warning}
+
+
+def when(timestamp: str) -> str:
+    return timestamp[:16].replace("T", " ")
+
+
+def show_model(name: str) -> None:
+    found = history.details(workspace, name)
+    made, judged = st.columns((2, 3), gap="large")
+    with made:
+        linked_table((name, found.entry.role), found.facts.items())
+        promotable = found.entry.runnable and not found.entry.is_champion
+        if promotable and st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
+            promotion.promote(workspace, name)
+            st.rerun()
+    with judged:
+        if not found.gates:
+            st.caption("It has not been through the gate.")
+        for gate in found.gates[:3]:
+            result = gate.judgement
+            TONES[result.outcome](
+                f"**Against {literal(gate.rival)}: {result.outcome}** ({when(gate.created_at)} UTC). "
+                + literal(f"{result.reason[0].upper()}{result.reason[1:]}.")
+            )
+            if rows := [
+                (c.name, c.difference.brief, f"{c.difference.count:,}", c.word) for c in result.checks
+            ]:
+                linked_table(("Measure", f"Minus {gate.rival} (95% interval)", "Images", "Result"), rows)
+    if found.entry.runnable:
+        show_curves(Card.model_validate(found.card))
+
+
+def drift_chart(batches: list[Batch]) -> go.Figure:
+    figure = go.Figure()
+    for field, colour in (("flagged", "#0b6e6e"), ("unsure", "#cc79a7")):
+        rates = [getattr(batch, field) for batch in batches]
+        figure.add_scatter(
+            x=[batch.name for batch in batches],
+            y=[rate.value for rate in rates],
+            error_y={
+                "array": [rate.high - (rate.value or 0) for rate in rates],
+                "arrayminus": [(rate.value or 0) - rate.low for rate in rates],
+            },
+            hovertext=list(map(str, rates)),
+            hoverinfo="text+name",
+            mode="markers",
+            marker={"color": colour, "size": 9},
+            name=field,
+        )
+    figure.update_layout(
+        height=300, margin={"l": 0, "r": 0, "t": 10, "b": 0}, scattermode="group", scattergap=0.8
+    )
+    return figure.update_xaxes(type="category").update_yaxes(
+        tickformat=".0%", title="share of images", rangemode="tozero"
+    )
+
+
+def show_drift(name: str) -> None:
+    found = drift(workspace, name)
+    (st.warning if found.drifting else st.markdown)(literal(found.sentence))
+    if len(found.batches) > 1:
+        st.plotly_chart(drift_chart(found.batches), config={"displayModeBar": False})
+        st.caption(
+            "The share flagged also moves with the share of fakes. The share unsure is the sign of drift."
+        )
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            day = st.selectbox("Added", [batch.name for batch in reversed(found.batches)], width=200)
+            ids = batch_images(workspace, name, day, LISTED)
+            images_button("See them, unsure first", workspace, ids, f"Drift: {day}", key=f"drift-{day}")
+
+
+st.title("Models")
+workspace = session.workspace()
+entries, current = history.list_models(workspace), promotion.champion(workspace)
+if current.model is None:
+    st.info("There is no champion yet. Training needs labelled images of both kinds.")
+else:
+    rule = (
+        "A rollback has pinned it: no challenger replaces it until it is released."
+        if current.pinned
+        else "A challenger replaces it only by passing the gate, on images that neither trained on."
+    )
+    st.markdown(f"**{literal(current.model)}** is champion. {rule}")
+with st.container(horizontal=True):
+    job_button(
+        "Retrain" if current.model else "Train", ["retrain"], "retrain", icon=":material/model_training:"
+    )
+    before = promotion.predecessor(workspace)
+    if before and st.button(f"Roll back to {literal(before)}", key=f"back-{before}", icon=":material/undo:"):
+        promotion.rollback(workspace, before)
+        st.rerun()
+    if current.pinned:
+        st.button(
+            "Release the pin", on_click=promotion.release, args=(workspace,), icon=":material/lock_open:"
+        )
+job_panel()
+
+if entries:
+    linked_table(
+        ("Model", "Role", "Recipe", "Created (UTC)", "Threshold", "Parent", "Gate"),
+        [
+            (
+                e.model,
+                e.role,
+                e.recipe,
+                when(e.created_at),
+                f"{e.threshold:.3f}",
+                e.parent or "",
+                e.gate or "",
+            )
+            for e in entries
+        ],
+    )
+    st.subheader("One model")
+    show_model(session.choose_model())
+if current.model:
+    st.subheader("Drift")
+    show_drift(current.model)
+if changes := history.changes(workspace, RUNS):
+    st.subheader("Changes of champion")
+    linked_table(
+        ("When (UTC)", "Champion", "How", "Before"),
+        [(when(c.created_at), c.model, CAUSES[c.cause], c.previous or "") for c in changes],
+    )
+if runs := recent_runs(workspace, RUNS):
+    st.subheader("Runs")
+    for run in runs:
+        with st.expander(f"{when(run.started_at)} UTC · {run.command} · **{run.outcome}**"):
+            st.markdown(literal(run.reason or ""))
+            st.code(run.log or "", language=None, wrap_lines=True)
