@@ -49,7 +49,6 @@ def fit(
     logits = np.concatenate([fitted.detector.score(chunk, context).logits for chunk in chunks])
     require_read(samples, ~np.isnan(logits))
     calibration = calibrate(logits, labels(val))
-    sides = [sample.short_side for sample in samples]
     model = assemble(
         fitted.detector,
         recipe=recipe,
@@ -58,14 +57,23 @@ def fit(
         calibration=calibration,
         threshold=thresholds.choose(policy, calibration.probability(logits), labels(val)),
         policy=policy,
-        short_sides=(min(sides), max(sides)),
-        generators=sorted({e.origin for e in (*train, *val) if e.fake and e.origin}),
-        sources=sorted({e.origin for e in (*train, *val) if not e.fake and e.origin}),
-        images={"train": len(train), "val": len(val)},
+        **describe(train, val),
         seed=context.seed,
         history=fitted.history,
     )
     return Trained(model, logits, fitted.out_of_fold)
+
+
+def describe(train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
+    """What a card says of the images behind it."""
+    examples = [*train, *val]
+    sides = [example.sample.short_side for example in examples]
+    return {
+        "short_sides": (min(sides), max(sides)),
+        "generators": sorted({e.origin for e in examples if e.fake and e.origin}),
+        "sources": sorted({e.origin for e in examples if not e.fake and e.origin}),
+        "images": {"train": len(train), "val": len(val)},
+    }
 
 
 def _check_enough(examples: Sequence[Example], role: str, needed: int) -> None:

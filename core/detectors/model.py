@@ -104,9 +104,9 @@ class Model:
             return ""
         low, high = self.card.short_sides
         if side * SIZE_FACTOR < min(low, FULL_DETAIL):
-            return f"smaller than the validation images ({side} px against {low} or more)"
+            return f"smaller than the model's own images ({side} px against {low} or more)"
         if min(side, FULL_DETAIL) > high * SIZE_FACTOR:
-            return f"larger than the validation images ({side} px against {high} or less)"
+            return f"larger than the model's own images ({side} px against {high} or less)"
         return ""
 
 
