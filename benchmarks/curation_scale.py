@@ -53,9 +53,7 @@ def metadata(rows: int = 2_681_150, chunk: int = 100_000) -> None:
             began = time.perf_counter()
             fauxlens = [sys.executable, "-m", "core.cli.main", "--workspace", scratch]
             subprocess.run([*fauxlens, *command, "--metadata", "metadata.csv"], cwd=scratch, check=True)
-            print(
-                f"{' '.join(command)}: {time.perf_counter() - began:.1f} s, {peak(resource.RUSAGE_CHILDREN)}\n"
-            )
+            print(f"{command[0]}: {time.perf_counter() - began:.1f} s, {peak(resource.RUSAGE_CHILDREN)}\n")
 
 
 def genimage_like(start: int, rows: int) -> pa.Table:
@@ -77,7 +75,8 @@ def genimage_like(start: int, rows: int) -> pa.Table:
 
 
 def peak(who: int) -> str:
-    return f"peak memory {resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == 'darwin' else 2**10):.0f} MB"
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return f"peak memory {resource.getrusage(who).ru_maxrss / unit:.0f} MB"
 
 
 if __name__ == "__main__":

@@ -157,7 +157,7 @@ def _match(found: "Match") -> str:
     rows = ((o.label, o.origin, o.available, o.kept, o.held_out or None) for o in found.origins)
     origins = table(["Label", "Generator or source", "Available", "Kept", "Held out"], rows)
     aucs = _aucs({"AUC before": found.before, "AUC after": found.after})
-    return f"{found.sentence}\n\n{origins}\n\n{aucs}\n\nAfter matching: {found.after.sentence}"
+    return f"{found.sentence}\n\n{origins}\n\n{aucs}\n\n{found.outcome}"
 
 
 def _export(done: "Export") -> str:

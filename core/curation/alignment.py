@@ -15,6 +15,10 @@ Plane = NDArray[np.float32]
 SIDE = 128
 SMALLEST_SIDE = 12
 NOISE = 2.0  # grey levels; fainter detail is mostly compression
+# The finest detail of a blurred picture is only its compression, so it is compared at half the side.
+# 99% of ordinary photographs have detail above 11 grey levels somewhere.
+SOFT = 8.0
+SMALLEST_HALVED = 48
 CLIPPED = 250  # brightening leaves no detail above this level
 LEAST_OVERLAP = 0.7  # with the guess; an alignment that wanders further has found something else
 # Two horizons or two specks in a sky agree by chance, so agreement is discounted when it rests on
@@ -47,8 +51,9 @@ def align(whole: Grey, part: Grey, guess: Pose, steps: int = 12) -> Alignment:
     fixed, moving = _shrink(template, across, down), _shrink(whole, width, height)
     warp = np.array([[1, 0, window.left * width], [0, 1, window.top * height]], np.float32)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 1e-3)
+    everywhere = np.ones(moving.shape, np.uint8)
     try:
-        cv2.findTransformECC(fixed, moving, warp, cv2.MOTION_AFFINE, stop, None, 1)
+        warp[:] = cv2.findTransformECC(fixed, moving, warp, cv2.MOTION_AFFINE, stop, everywhere, 1)[1]
     except cv2.error:  # how OpenCV says that the two have nothing in common
         return Alignment(guess)
     found = Window(
@@ -70,7 +75,7 @@ def _cut(picture: Grey, view: Window) -> Grey:
     return picture[top : height - top, left : width - left]
 
 
-def _shrink(picture: Grey, width: int, height: int) -> Plane:
+def _shrink(picture: Grey | Plane, width: int, height: int) -> Plane:
     return np.asarray(cv2.resize(picture.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA))
 
 
@@ -78,15 +83,20 @@ def _blur(plane: Plane, sigma: float) -> Plane:
     return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma))
 
 
-def _detail(plane: Plane) -> Plane:
-    """Fine structure at even contrast, so that a shared frame or caption cannot outvote the rest."""
+def _detail(plane: Plane) -> tuple[Plane, float]:
+    """Fine structure at even contrast, so that a frame or caption cannot outvote the rest; and its peak."""
     detail = _blur(plane, 0.7) - _blur(plane, 1.5)
-    return detail / np.sqrt(_blur(detail * detail, 2.0) + NOISE**2)
+    energy = _blur(detail * detail, 2.0)
+    return detail / np.sqrt(energy + NOISE**2), float(energy.max()) ** 0.5
 
 
 def _agreement(first: Plane, second: Plane) -> tuple[float, float]:
+    (one, peak), (other, other_peak) = _detail(first), _detail(second)
+    height, width = first.shape
+    if max(peak, other_peak) < SOFT and min(height, width) >= SMALLEST_HALVED:
+        return _agreement(_shrink(first, width // 2, height // 2), _shrink(second, width // 2, height // 2))
     usable = (first < CLIPPED) == (second < CLIPPED)
-    one, other = _detail(first) * usable, _detail(second) * usable
+    one, other = one * usable, other * usable
     slopes = np.stack([np.diff(one, axis=0)[:, 1:].ravel(), np.diff(one, axis=1)[1:].ravel()])
     detail = np.linalg.eigvalsh(slopes @ slopes.T)[0]  # in the direction that has least
     cosine = np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-6)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, literal, select
 from sqlalchemy.dialects.sqlite import insert
 
 from core.curation.clusters import Duplicates, duplicates, recluster
@@ -37,7 +37,7 @@ def dedupe(workspace: Workspace, *, hashes_only: bool = False) -> Duplicates:
     with workspace.lock():
         ids, hashes, depths = _contents(workspace)
         if (new := depths < BY_HASH).any():
-            pairs = ids[close_pairs(hashes, new)[:, :2]]
+            pairs = ids[close_pairs(hashes, new)]
             if len(pairs):
                 _keep_confirmed(workspace, "hash", _hash_guesses(pairs))
             _mark(workspace, BY_HASH)
@@ -72,7 +72,9 @@ def _contents(workspace: Workspace) -> tuple[Ids, NDArray[np.uint64], NDArray[np
 
 def _mark(workspace: Workspace, depth: int) -> None:
     """Contents without a file have missed this search, so they count as new if they come back."""
-    done = insert(Compared).from_select(["content_id", "depth"], select(Content.id, depth).where(_HAS_FILE))
+    done = insert(Compared).from_select(
+        ["content_id", "depth"], select(Content.id, literal(depth)).where(_HAS_FILE)
+    )
     with writing(workspace) as connection:
         connection.execute(
             delete(Compared).where(Compared.content_id.in_(select(Content.id).where(~_HAS_FILE)))

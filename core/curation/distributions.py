@@ -40,6 +40,8 @@ class Distribution:
 
 def distribution(table: "pd.DataFrame", trait: str) -> Distribution:
     """Count every image of a table of traits into a few bins."""
+    import pandas as pd
+
     column = table[trait]
     counts = column.value_counts()
     counts = counts[counts > 0]
@@ -47,10 +49,12 @@ def distribution(table: "pd.DataFrame", trait: str) -> Distribution:
         common = counts.index[:MOST_BINS]
         bins = [Bin({True: "yes", False: "no"}.get(value, value), str(value)) for value in common]
         bins.append(Bin(OTHER))
-        positions = common.get_indexer(column) % len(bins)
+        positions = common.get_indexer(pd.Index(column)) % len(bins)
     else:
         bins = _ranges(counts.sort_index())
-        positions = np.searchsorted([bin.low for bin in bins], column, "right") - 1
+        positions = (
+            np.searchsorted(np.array([bin.low for bin in bins], float), column.to_numpy(), "right") - 1
+        )
     positions[column.isna()] = len(bins)
     bins.append(Bin("none"))
     cells = table.groupby(["fake", "origin", positions], observed=True).size().unstack(fill_value=0)
@@ -58,7 +62,7 @@ def distribution(table: "pd.DataFrame", trait: str) -> Distribution:
         Spread("fake" if fake else "real", origin, row)
         for (fake, origin), row in zip(cells.index, cells.to_numpy().tolist(), strict=True)
     ]
-    return Distribution([bins[position] for position in cells.columns.tolist()], spreads)
+    return Distribution([bins[position] for position in cells.columns.to_numpy(int)], spreads)
 
 
 def _ranges(counts: "pd.Series[int]") -> list[Bin]:
@@ -72,7 +76,7 @@ def _ranges(counts: "pd.Series[int]") -> list[Bin]:
     bins = []
     for start, end in zip(starts, [*starts[1:], len(values)][: len(starts)], strict=True):
         first, last = (
-            f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in values[[start, end - 1]]
+            f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in (values[start], values[end - 1])
         )
         high = float(values[end]) if end < len(values) else None
         bins.append(Bin(first if first == last else f"{first}–{last}", None, float(values[start]), high))

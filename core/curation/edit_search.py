@@ -5,9 +5,11 @@ orientations, which of them resemble one of its windows. What is compared is the
 transform, which changes little with tone, compression and small shifts.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
+from typing import Any
 
 import faiss
 import numpy as np
@@ -46,7 +48,7 @@ class PictureIndex:
         exact = len(sample) <= EXACT_UP_TO
         lists = int(min(8 * size**0.5, len(sample) / 5))
         layout = "IDMap,Flat" if exact else f"IVF{lists},PQ{DIMENSIONS}x4fs"
-        self._index = faiss.index_factory(DIMENSIONS, layout, faiss.METRIC_INNER_PRODUCT)
+        self._index: Any = faiss.index_factory(DIMENSIONS, layout, faiss.METRIC_INNER_PRODUCT)
         if not exact:
             self._index.nprobe, self._index.cp.niter = PROBES, 5
             self._index.train(_describe(sample, VIEWS))
@@ -82,7 +84,7 @@ def _describe(sketches: Sketches, views: tuple[tuple[Window, int], ...]) -> NDAr
 @cache
 def _projection(views: tuple[tuple[Window, int], ...], side: int) -> NDArray[np.float32]:
     """Turning, cropping and transforming are all linear, so one matrix does them for every view."""
-    lowest = sorted(product(range(9), repeat=2), key=lambda pair: np.hypot(*pair))
+    lowest = sorted(product(range(9), repeat=2), key=lambda pair: math.hypot(*pair))
     down, across = np.array(lowest[1 : DIMENSIONS + 1]).T
     # Amplitude falls with frequency in natural pictures; this makes each coefficient count alike.
     weights = np.hypot(down, across)[:, None, None]

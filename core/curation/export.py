@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import ImageOps
 from PIL.Image import Resampling
-from sqlalchemy import ColumnElement, Connection, CursorResult, column, func, select, table
+from sqlalchemy import ColumnElement, Connection, CursorResult, column, func, select, table, text
 
 from core.curation.selections import within
 from core.errors import FauxlensError, UnreadableImageError, UsageError
@@ -39,7 +39,7 @@ class Export:
 def export_table(workspace: Workspace, path: Path, selection: str | None = None) -> Export:
     """Write `v_images` as CSV or Parquet, by the file's ending."""
     chosen = select(Image.id).where(*within(workspace, selection))
-    view = select(column("*", is_literal=True)).select_from(table("v_images"))
+    view = select(text("*")).select_from(table("v_images"))
     with reading(workspace) as connection, replacing(path) as draft:
         rows = connection.execute(view.where(column("image_id").in_(chosen)).order_by(column("image_id")))
         if path.suffix.lower() == ".parquet":

@@ -18,7 +18,7 @@ def cross_validated(table: pd.DataFrame) -> tuple[dict[str, Estimate | None], Es
     """The out-of-fold AUC of each trait (None where all images share one value), and of all together."""
     table = _sample(table)
     numbers, fake, groups = _numbers(table), table["fake"].to_numpy(), table["group"].to_numpy()
-    varying = [name for name in numbers if numbers[name].nunique() > 1]
+    varying = [name for name in map(str, numbers) if numbers[name].nunique() > 1]
     # Dealing out the groups of one class and then of the other gives each fold its share of both.
     order = table.assign(luck=shuffled(table["group"], 1)).sort_values(["fake", "luck"])["group"].unique()
     folds = pd.Index(order).get_indexer(pd.Index(groups)) % FOLDS

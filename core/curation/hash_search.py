@@ -18,7 +18,7 @@ NEIGHBOURS = 8
 
 
 def close_pairs(hashes: NDArray[np.uint64], new: NDArray[np.bool_]) -> Positions:
-    """Rows of (position, later position, bits apart) for close hashes of which one is new."""
+    """Rows of (position, later position) for close hashes of which one is new."""
     # The earliest holder of each value stands for it, and the other holders are tied to that one.
     order = np.lexsort((new, hashes))
     values, starts = np.unique(hashes[order], return_index=True)
@@ -27,8 +27,7 @@ def close_pairs(hashes: NDArray[np.uint64], new: NDArray[np.bool_]) -> Positions
     for step in range(1, NEIGHBOURS + 1):
         pairs = np.column_stack([order[:-step], order[step:]])
         found.append(pairs[(hashes[pairs[:, 0]] == hashes[pairs[:, 1]]) & new[pairs[:, 1]]])
-    pairs = np.sort(np.concatenate(found), axis=1)
-    return np.column_stack([pairs, np.bitwise_count(hashes[pairs[:, 0]] ^ hashes[pairs[:, 1]])])
+    return np.sort(np.concatenate(found), axis=1)
 
 
 def _nearest(values: NDArray[np.uint64], asked: NDArray[np.bool_]) -> Positions:

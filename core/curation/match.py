@@ -38,6 +38,14 @@ class Match:
     after: ShortcutAudit
     """Of the matched images, without the held-out sets."""
 
+    @property
+    def outcome(self) -> str:
+        remains = (
+            " Matching only chooses files, so such differences can stay. Training narrows them: it gives "
+            "lossless files a JPEG pass and both classes one geometry, and shows a detector pixels only."
+        )
+        return f"After matching: {self.after.sentence}" + remains * self.after.shortcut
+
 
 def match(workspace: Workspace, name: str, settings: MatchSettings, *, preview: bool = False) -> Match:
     """Match the workspace's labelled images and, unless previewing, save the selection and its settings."""
@@ -80,8 +88,9 @@ def _match(
     held = kept & table["split"].str.startswith("test_", na=False)
     if not (paired := kept & ~held).any():
         raise FauxlensError(
-            "No training fake shares its size and JPEG quality with a real, so nothing can be matched. Widen "
-            "--min-side and --max-side, or add images; `fauxlens audit shortcuts` shows how the classes differ."
+            "No training fake shares its size and JPEG quality with a real, so nothing can be matched. "
+            "Widen --min-side and --max-side, or add images. `fauxlens audit shortcuts` shows how the "
+            "classes differ."
         )
     counts = table[["fake", "origin"]].assign(available=1, kept=kept, held=held)
     totals = counts.groupby(["fake", "origin"], observed=True).sum().reset_index()

@@ -89,7 +89,8 @@ def _read(path: Path) -> pd.DataFrame:
     )
     if not ({"path", "width", "height"} <= set(rows) and {"label", "generator"} & set(rows)):
         raise FauxlensError(
-            f"{path} needs the columns path, width, height, and label or generator; it has {', '.join(names[:20])}."
+            f"{path} needs the columns path, width, height, and label or generator; "
+            f"it has {', '.join(names[:20])}."
         )
     rows = rows.loc[:, rows.columns.isin(["path", *NUMBERS, *OPTIONAL]) & ~rows.columns.duplicated()]
     return rows.reset_index(drop=True).astype({"path": "str"})
@@ -105,8 +106,8 @@ def _fake(path: Path, rows: pd.DataFrame, labels: "pd.Series[str]") -> "pd.Serie
     if (unclear := labels.isna() if name == "label" else rows[name].isna()).any():
         row = int(unclear.argmax())
         raise FauxlensError(
-            f"Row {row + 1} of {path} has the {name} '{rows[name].iloc[row]}'. Every row must say real or fake; "
-            "numbers are not guessed, since data sets disagree on them."
+            f"Row {row + 1} of {path} has the {name} '{rows[name].iloc[row]}'. Every row must say "
+            "real or fake; numbers are not guessed, since data sets disagree on them."
         )
     return labels != "real"
 

@@ -35,7 +35,7 @@ def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bo
         sizes, strata = f"sides of {settings.min_side} to {settings.max_side} px", stratified(sides * 0)
         fitted = _balanced(strata[~in_test], settings.per_generator)
     else:
-        sizes, strata = "a similar size", stratified((np.log2(sides) * STEPS_PER_DOUBLING).round())
+        sizes, strata = "a similar size", stratified((sides.apply(np.log2) * STEPS_PER_DOUBLING).round())
         fitted = _balanced(strata[~in_test], settings.per_generator)
         exact = stratified(sides)
         # Exact sizes leave nothing to guess from, which is worth up to half of the images.

@@ -91,10 +91,11 @@ def show_member(member: Member, everyone: dict[int, int], included: dict[int, in
         member.evidence,
         "/".join(PurePath(member.path).parts[-3:]),
     )
+    details = "<br>".join(escape(fact) for fact in facts if fact)
     headline = " · ".join(filter(None, (member.label or LABEL_STATES[member.label_state], member.splits)))
     st.html(
         f'<div class="member" title="{escape(member.path)}">{picture(member.sha256, member.label)}'
-        f"<b>{escape(headline)}</b><br><span>{'<br>'.join(escape(fact) for fact in facts if fact)}</span></div>"
+        f"<b>{escape(headline)}</b><br><span>{details}</span></div>"
     )
     this = {member.image_id: member.content_id}
     others = {image: content for image, content in included.items() if image != member.image_id}

@@ -98,7 +98,7 @@ def show_match(result: Match) -> None:
     titles = {"label": "Label", "origin": "Origin", "available": "Of", "kept": "Kept", "held_out": "Held out"}
     order = ["label", "origin", "kept", "available"] + ["held_out"] * any(o.held_out for o in result.origins)
     origins.dataframe([asdict(origin) for origin in result.origins], column_config=titles, column_order=order)
-    st.markdown(f"**After matching.** {result.after.sentence}")
+    st.markdown(result.outcome)
 
 
 def show_matching() -> None:
@@ -157,7 +157,7 @@ show_distribution(traits[title])
 
 st.subheader("Repair by matching")
 st.caption(
-    "Training already gives lossless files a JPEG pass and both classes one geometry. Traces of earlier resizing "
-    "and compression survive that; a selection in which reals and fakes are alike removes them too."
+    "Training already gives lossless files a JPEG pass and both classes one geometry. Traces of "
+    "earlier resizing and compression survive that. In a matched selection both classes carry them alike."
 )
 show_matching()

@@ -1,0 +1,31 @@
+from playwright.sync_api import expect
+
+from core.curation.dedupe import dedupe
+from core.datasets.ingest import ingest
+from core.imaging import edits
+
+
+def test_a_person_keeps_one_undoes_it_and_separates(
+    workspace, photo, tmp_path, workbench_server, page, query
+):
+    (folder := tmp_path / "images" / "real").mkdir(parents=True)
+    photo(1, 128).save(folder / "large.png")
+    edits.scale(photo(1, 128), 0.5).save(folder / "small.png")
+    ingest(workspace, [folder])
+    dedupe(workspace)
+    labels = "SELECT label FROM v_images ORDER BY width DESC"
+
+    page.goto(f"{workbench_server(workspace)}/clusters")
+    page.get_by_role("button", name="This image").first.click()
+    page.get_by_role("menuitem", name="Keep only this one").click()
+    expect(page.get_by_text("excluded by a reviewer")).to_be_visible()
+    assert query(workspace, labels) == [("real",), (None,)]
+
+    page.get_by_role("button", name="Undo my last decision").click()
+    expect(page.get_by_text("excluded by a reviewer")).to_be_hidden()
+    assert query(workspace, labels) == [("real",), ("real",)]
+
+    page.get_by_role("button", name="Whole cluster").click()
+    page.get_by_role("menuitem", name="Not duplicates").click()
+    expect(page.get_by_text("Marked as not duplicates (1)")).to_be_visible()
+    assert dedupe(workspace).clusters == 0

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+from streamlit.testing.v1 import AppTest
+
+from core.curation.selections import selection_names
+from core.curation.shortcuts import audit_shortcuts
+
+PAGE = Path(__file__).parents[2] / "workbench" / "app_pages" / "shortcuts.py"
+
+
+def test_the_page_offers_the_audit_then_previews_without_saving(ingested, monkeypatch):
+    monkeypatch.setenv("FAUXLENS_WORKSPACE", str(ingested.root))
+    page = AppTest.from_file(PAGE, default_timeout=60).run()
+    assert [button.label for button in page.button] == ["Audit shortcuts"]
+
+    audit_shortcuts(ingested)
+    page.run()
+    next(button for button in page.button if button.label == "Preview").click().run()
+    assert not page.exception
+    assert any("Matching keeps 80 of 80" in text.value for text in page.markdown)
+    assert selection_names(ingested) == []
