@@ -1,16 +1,20 @@
 """The one parallel map for per-image work, on this machine's cores or on a Dask cluster."""
 
 import os
+import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from core.errors import FauxlensError
-from core.progress import progress
+from core.progress import progress, say
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,8 +23,14 @@ Local = Literal["processes", "threads", "inline"]
 SCHEDULER_VARIABLE = "FAUXLENS_SCHEDULER"
 WORKERS_VARIABLE = "FAUXLENS_WORKERS"
 WORKER_BYTES = 1 << 30  # a 100-megapixel photo, decoded and converted once
+CONNECT_SECONDS = 15
 
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
+_on_other_machine: ContextVar[bool] = ContextVar("on_other_machine", default=False)
+
+
+class _UnsharedError(BaseException):
+    """Passes every handler that would record the file as unreadable."""
 
 
 def worker_count() -> int:
@@ -64,10 +74,21 @@ def parallel_map(
     first = list(islice(chunks, 2))
     alone = len(first) < 2 or _in_worker.get()
     address = os.environ.get(SCHEDULER_VARIABLE) if cluster and not alone else None
-    with progress(title, total) as advance, _pool("inline" if alone else local, address) as (pool, workers):
-        for results in _in_order(pool, workers, function, chain(first, chunks)):
+    chunks = chain(first, chunks)
+    if address:
+        mapped = _on_cluster(address, function, chunks)
+    else:
+        mapped = _locally("inline" if alone else local, function, chunks)
+    with progress(title, total) as advance, closing(mapped):
+        for results in mapped:
             yield from results
             advance(len(results))
+
+
+def leave_to_coordinator() -> None:
+    """Call on failing to open a file. A cluster's worker may only lack the mount, so it hands work back."""
+    if _on_other_machine.get():
+        raise _UnsharedError
 
 
 def _apply(function: Callable[[T], R], items: list[T]) -> list[R]:
@@ -78,53 +99,98 @@ def _apply(function: Callable[[T], R], items: list[T]) -> list[R]:
         _in_worker.reset(token)
 
 
-def _in_order(
-    pool: Executor | None, workers: int, function: Callable[[T], R], chunks: Iterator[list[T]]
-) -> Iterator[list[R]]:
-    if pool is None:
-        yield from ([function(item) for item in items] for items in chunks)
-        return
-    pending: deque[Future[list[R]]] = deque()
+def _ahead(
+    submit: Callable[[list[T]], Any], workers: int, chunks: Iterator[list[T]]
+) -> Generator[tuple[list[T], Any], None, None]:
+    """Each chunk with its future, in order, keeping a few submitted for every worker."""
+    pending: deque[tuple[list[T], Any]] = deque()
     try:
         for items in chunks:
-            pending.append(pool.submit(_apply, function, items))
+            pending.append((items, submit(items)))
             if len(pending) >= 4 * workers:
-                yield pending.popleft().result()
+                yield pending.popleft()
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()
     finally:
-        for future in pending:
+        for _, future in pending:
             future.cancel()
 
 
+def _locally(
+    local: Local, function: Callable[[T], R], chunks: Iterator[list[T]]
+) -> Generator[list[R], None, None]:
+    if local == "inline" or (workers := worker_count()) == 1:
+        yield from ([function(item) for item in items] for items in chunks)
+        return
+    with ExitStack() as stack:
+        if local == "threads":
+            pool = stack.enter_context(ThreadPoolExecutor(workers))
+        else:
+            import loky
+
+            variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+            pool = loky.get_reusable_executor(workers, env=dict.fromkeys(variables, "1"))
+        futures = _ahead(lambda items: pool.submit(_apply, function, items), workers, chunks)
+        try:
+            yield from (future.result() for _, future in stack.enter_context(closing(futures)))
+        except BrokenExecutor:
+            raise FauxlensError(
+                f"A worker died, perhaps for lack of memory. Run this again with {WORKERS_VARIABLE}=1."
+            ) from None
+
+
+def _on_cluster(
+    address: str, function: Callable[[T], R], chunks: Iterator[list[T]]
+) -> Generator[list[R], None, None]:
+    with _connect(address) as client, ExitStack() as stack:
+        from distributed import KilledWorker
+        from distributed.protocol.pickle import dumps
+
+        # The function may hold a model. As a task's result it travels once, and outlives any one worker.
+        loaded = client.submit(pickle.loads, dumps(function), pure=False)
+        handed_back = False
+
+        def submit(items: list[T]) -> Any:
+            return client.submit(_apply_remotely, loaded, pickle.dumps(items), pure=False)
+
+        futures = _ahead(submit, max(1, sum(client.nthreads().values())), chunks)
+        try:
+            for items, future in stack.enter_context(closing(futures)):
+                if (results := future.result()) is None:
+                    if not handed_back:
+                        say("A worker cannot open some files, so they are read here. Check its mounts.")
+                    results, handed_back = _apply(function, items), True
+                yield results
+        except KilledWorker:
+            raise FauxlensError(
+                "The same images killed several workers; give the workers more memory."
+            ) from None
+        except CancelledError:
+            raise FauxlensError(f"Lost the Dask scheduler at {address}; run the command again.") from None
+
+
+def _apply_remotely(function: Callable[[T], R], items: bytes) -> list[R] | None:
+    token = _on_other_machine.set(True)
+    try:
+        return _apply(function, pickle.loads(items))
+    except _UnsharedError:
+        return None
+    finally:
+        _on_other_machine.reset(token)
+
+
 @contextmanager
-def _pool(local: Local, address: str | None) -> Iterator[tuple[Executor | None, int]]:
-    if address:
-        with _cluster(address) as pool:
-            yield pool
-    elif local == "inline" or (workers := worker_count()) == 1:
-        yield None, 1
-    elif local == "threads":
-        with ThreadPoolExecutor(workers) as threads:
-            yield threads, workers
-    else:
-        import loky
-
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
-        yield loky.get_reusable_executor(workers, env=one_thread), workers
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def _connect(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
 
-        client = Client(address, set_as_default=False, timeout=15)
-    except ImportError as error:
-        raise FauxlensError(
-            f"{SCHEDULER_VARIABLE} is set; install Fauxlens with its `dask` extra."
-        ) from error
-    except (OSError, ValueError) as error:
-        raise FauxlensError(f"No Dask scheduler answers at {address}; check {SCHEDULER_VARIABLE}.") from error
+        client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
+    except ImportError:
+        raise FauxlensError(f"{SCHEDULER_VARIABLE} is set; install Fauxlens with its `dask` extra.") from None
+    except (OSError, ValueError):
+        raise FauxlensError(f"No Dask scheduler answers at {address}; check {SCHEDULER_VARIABLE}.") from None
     with client:
-        yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+            client.wait_for_workers(1)
+        yield client
