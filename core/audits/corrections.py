@@ -28,6 +28,10 @@ class Corrections:
     changed_at_random: Estimate
     """Among the images reviewed as a random sample: the only fair estimate of how many labels are wrong."""
 
+    @property
+    def flatters(self) -> bool:
+        return self.helped > 0 and not self.changed_at_random.count
+
 
 def corrections(workspace: Workspace, scored: Scored) -> list[Corrections]:
     """One for each split that review has touched. `scored` includes the images that lost their label."""

@@ -12,7 +12,7 @@ from core.audits.corrections import Corrections, corrections
 from core.audits.scored import Scored, left_out, load_scored
 from core.audits.slices import Slice, slices
 from core.curation.shortcuts import shortcut_baseline
-from core.detectors import bundles, registry
+from core.detectors import registry
 from core.detectors.prediction import predict
 from core.manifest.database import reading
 from core.manifest.filters import predicted_by
@@ -181,7 +181,7 @@ def _split(
     name: str,
     size: int,
     dropped: int,
-    seen: dict[str, Collection[str]] | None,
+    seen: dict[str, Collection[str]],
     threshold: float,
 ) -> SplitResult:
     within = scored.is_("split", name)
@@ -226,14 +226,10 @@ def _role(name: str, own: Scored) -> Role:
     return "held-out generator" if own.is_("generator", name.removeprefix("test_")).any() else "wild set"
 
 
-def _origins(workspace: Workspace, model: str) -> dict[str, Collection[str]] | None:
-    """The generators and sources on the model's own record; None for a model that was trained elsewhere."""
+def _origins(workspace: Workspace, model: str) -> dict[str, Collection[str]]:
+    """The generators and sources on the model's own record. An empty name stands for ones not known."""
     if is_outside(workspace, model):
-        return None
-    record = {(i.label, i.origin.casefold()) for i in bundles.read_images(registry.folder(workspace, model))}
-    facets = {"generator": "fake", "source": "real"}
-    return (
-        {facet: {origin for of, origin in record if of == label} for facet, label in facets.items()}
-        if record
-        else None
-    )
+        return {"generator": {""}, "source": {""}}
+    card = registry.card(workspace, model)
+    record = {"generator": card.generators, "source": card.sources}
+    return {facet: {name.casefold() for name in names or [""]} for facet, names in record.items()}

@@ -9,7 +9,8 @@ from sqlalchemy import case, func, insert, select, update
 
 from core.audits import skin
 from core.errors import UnreadableImageError
-from core.imaging import edits, loader
+from core.features.samples import Sample
+from core.imaging import edits
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import Lightness
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
@@ -20,7 +21,12 @@ BANDS = 5
 ROWS_A_COMMIT = 500
 _SIDES = Content.width, Content.height
 _NEW = (
-    select(Content.id, func.min(IMAGE_PATH), skin.SEARCH_SIDE * func.min(*_SIDES) // func.max(*_SIDES))
+    select(
+        Content.id,
+        func.min(IMAGE_PATH),
+        Content.sha256,
+        skin.SEARCH_SIDE * func.min(*_SIDES) // func.max(*_SIDES),
+    )
     .select_from(Content)
     .join(Image)
     .join(Root)
@@ -78,22 +84,22 @@ def example_faces(workspace: Workspace, band: int, label: str, limit: int) -> li
         return [Face(sha256, value, tuple(face["box"])) for sha256, value, face in rows]
 
 
-def _unexamined(workspace: Workspace) -> Iterator[tuple[int, str, int]]:
+def _unexamined(workspace: Workspace) -> Iterator[tuple[Any, ...]]:
     after = 0
     while True:
         with reading(workspace) as connection:
             rows = connection.execute(_NEW.where(Content.id > after).limit(10 * ROWS_A_COMMIT)).all()
         if not rows:
             return
-        yield from ((content, path, side) for content, path, side in rows)
+        yield from map(tuple, rows)
         after = rows[-1][0]
 
 
-def _examine(job: tuple[int, str, int]) -> dict[str, Any] | None:
-    """None for a file that can no longer be read, which the next ingest records."""
-    content, path, side = job
+def _examine(job: tuple[Any, ...]) -> dict[str, Any] | None:
+    """None for a file that has gone or changed, which the next ingest records."""
+    content, path, sha256, side = job
     try:
-        image = edits.shrink(loader.load(path, min_side=side).image, skin.SEARCH_SIDE)
+        image = edits.shrink(Sample(path, side, sha256).load(min_side=side).image, skin.SEARCH_SIDE)
     except UnreadableImageError:
         return None
     box = skin.find_face(image)

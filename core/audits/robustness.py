@@ -15,9 +15,10 @@ from core.audits.alterations import ALTERATIONS
 from core.audits.evaluation import scored_model
 from core.audits.scored import Scored, load_scored
 from core.detectors import bundles, registry
+from core.detectors.examples import SHORT_SIDE
 from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.features.samples import Sample
-from core.imaging.loader import Picture, load
+from core.imaging.loader import Picture
 from core.manifest.audits import digest
 from core.manifest.database import reading
 from core.manifest.tables.images import IMAGE_PATH, Content, Image, Root
@@ -90,7 +91,7 @@ class Robustness:
 
 class _File(NamedTuple):
     image: int
-    path: str
+    sample: Sample
     pixels: int
     flagged: bool
     edits: list[tuple[str, int, str]]
@@ -156,15 +157,20 @@ def _sample(held: Scored, limit: int) -> Scored:
 def _files(workspace: Workspace, sample: Scored, edits: list[tuple[str, int, str]]) -> Iterator[_File]:
     ids = sample.image_id.tolist()
     missing = [np.isnan(trials.read(workspace, trial, ids).probability) for *_, trial in edits]
-    query = select(IMAGE_PATH, Content.width * Content.height).select_from(Image).join(Root).join(Content)
+    query = (
+        select(IMAGE_PATH, SHORT_SIDE, Content.sha256, Content.width * Content.height)
+        .select_from(Image)
+        .join(Root)
+        .join(Content)
+    )
     for chunk in batched(range(len(ids)), 10_000):
         with reading(workspace) as connection:
             rows = connection.execute(
                 query.where(Image.id.in_(ids[i] for i in chunk)).order_by(Image.id)
             ).all()
-        for i, (path, pixels) in zip(chunk, rows, strict=True):
+        for i, (path, side, sha256, pixels) in zip(chunk, rows, strict=True):
             if todo := [edit for edit, gaps in zip(edits, missing, strict=True) if gaps[i]]:
-                yield _File(ids[i], path, pixels, bool(sample.flagged[i]), todo)
+                yield _File(ids[i], Sample(path, side, sha256), pixels, bool(sample.flagged[i]), todo)
 
 
 def _batches(files: Iterator[_File]) -> Iterator[list[_File]]:
@@ -185,7 +191,7 @@ def _score(bundle: Path, files: list[_File]) -> list[tuple[str, int, float, bool
     decoded = []
     for file in files:
         with suppress(UnreadableImageError):
-            decoded.append((file, load(file.path).image))
+            decoded.append((file, file.sample.load().image))
     rows = []
     for edit in dict.fromkeys(edit for file, _ in decoded for edit in file.edits):
         (key, place, trial), due = edit, [(file, image) for file, image in decoded if edit in file.edits]

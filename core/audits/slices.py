@@ -28,14 +28,13 @@ class Slice:
     """For a generator or source: whether the model's own record has it. None where that is not known."""
 
 
-def slices(scored: Scored, seen: dict[str, Collection[str]] | None) -> list[Slice]:
-    """`seen` holds the generators and the sources on the model's record, where it has one."""
+def slices(scored: Scored, seen: dict[str, Collection[str]]) -> list[Slice]:
+    """`seen` holds the generators and the sources on the model's record."""
     found = []
     for facet, images in (("generator", scored.where(scored.fake)), ("source", scored.where(~scored.fake))):
         for name, conditions, which in _named(images, facet):
-            known = None if seen is None or name == NONE else name.casefold() in seen[facet]
-            # Images that name no origin may be of any, so beside them nothing can be called unseen.
-            known = None if seen and not known and "" in seen[facet] else known
+            # An image that names no origin may be of any, so beside one nothing can be called unseen.
+            known = name.casefold() in seen[facet] or (None if name == NONE or "" in seen[facet] else False)
             found.append(Slice(facet, name, conditions, *_rates(images, which), known))
     for facet in ("side", "quality", "format", "category"):
         parts = list(_ranges(scored, facet) if facet in _EDGES else _named(scored, facet))

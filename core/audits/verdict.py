@@ -57,6 +57,7 @@ def verdict(workspace: Workspace, model: str | None = None) -> Verdict:
         _unseen(workspace, evaluation),
         _calibration(test),
         *_audits(workspace, name),
+        *_review(evaluation),
     ]
     bad, open_ = (_titles(checks, *tones) for tones in (["bad"], ["caution", "unknown"]))
     if bad:
@@ -190,6 +191,17 @@ def _audits(workspace: Workspace, model: str) -> Iterator[Check]:
             errors.sentence for errors in trends or lightness.classes[:1] * (not even) or lightness.classes
         )
         yield Check("bad" if trends else "good" if even else "unknown", title, sentence, "lightness")
+
+
+def _review(evaluation: Evaluation) -> Iterator[Check]:
+    for before in evaluation.corrections:
+        if before.split != "val" and before.flatters:
+            sentence = (
+                f"Review changed {before.helped:,} labels of {before.split} that the model disagreed with, "
+                "and checked no random sample, so the scores are likely too high. "
+                f"Accuracy was {before.accuracy}."
+            )
+            yield Check("caution", "Test labels", sentence, "evaluation")
 
 
 def _worst(*tones: Tone) -> Tone:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from core.cli.detect import _setting
+from core.cli.detect import Settings, overrides
 from core.cli.terminal import AsJson, ModelName, report, table, workspace
 from core.workspace import replacing
 
@@ -88,9 +88,7 @@ def generators(
         ),
     ] = "leave-out",
     recipe: Annotated[str, typer.Option(help="As for `train`.")] = "auto",
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="As for `train`.")
-    ] = None,
+    settings: Settings = None,
     as_published: Annotated[
         bool, typer.Option("--as-published", help="No JPEG pass, no repair of leaks, threshold 0.5.")
     ] = False,
@@ -113,7 +111,7 @@ def generators(
     from core.audits.views import generators as view
 
     result = audit_generators(
-        workspace(), Options(design, recipe, as_published, seeds, limit, dict(map(_setting, settings or ())))
+        workspace(), Options(design, recipe, as_published, seeds, limit, overrides(settings))
     )
     for path, text in ((csv, view.as_csv(result)), (latex, view.as_latex(result, metric))):
         if path:

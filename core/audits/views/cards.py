@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import PurePosixPath
@@ -85,19 +84,24 @@ def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
         yield Text("If it was trained on any of these images, every figure here is too high.", "warning")
         return
     card = registry.card(workspace, model)
-    roles = Counter(image.role for image in bundles.read_images(registry.folder(workspace, model)))
     facts = {
         "Recipe": card.recipe,
         "Settings": json.dumps(card.settings) if card.settings else "the recipe's defaults",
         "Made": f"{card.created_at:%Y-%m-%d %H:%M} UTC",
-        "Fitted on": f"{roles['train']:,} images"
+        "Fitted on": _images(card.images.get("train"))
         + f" of the selection {card.selection}" * bool(card.selection),
-        "Calibrated on": f"{roles['val']:,} images",
+        "Calibrated on": _images(card.images.get("val")),
+        "Generators seen": ", ".join(name or "some not named" for name in card.generators or [""]),
+        "Real sources seen": ", ".join(name or "some not named" for name in card.sources or [""]),
         "Threshold": f"{card.threshold:.4g} (policy {card.policy})",
         "Short sides validated": "{} to {} px".format(*card.short_sides) if card.short_sides else "not known",
         "Notes": card.notes,
     }
     yield Table([model, ""], [[name, fact] for name, fact in facts.items() if fact])
+
+
+def _images(count: int | None) -> str:
+    return f"{count:,} images" if count else "images that are not on record"
 
 
 def reproduction(workspace: Workspace, model: str, label_version: int) -> Iterator[Block]:

@@ -248,7 +248,7 @@ def _review(evaluation: Evaluation, before: Corrections) -> Iterator[Block]:
     )
     if before.changed_at_random.count:
         yield Text(f"{changes} In the random sample it changed {before.changed_at_random}.", "note")
-    elif before.helped:
+    elif before.flatters:
         yield Text(
             f"{changes} No random sample was reviewed, so the score after review is likely too high.",
             "warning",

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from core.audits.alterations import ALTERATIONS
+from core.audits.robustness import audit_robustness
+from core.audits.views.robustness import overview
+from core.detectors import registry
+from core.detectors.model import Model
+from core.detectors.training import train
+from core.errors import FauxlensError, UsageError
+from core.imaging.loader import load
+
+
+@pytest.mark.parametrize("key", ALTERATIONS)
+def test_each_edit_changes_the_picture_the_same_way_every_time(photo, key):
+    alteration, image = ALTERATIONS[key], photo(0, (90, 60))
+    edited = [alteration.apply(image, strength) for strength in alteration.strengths]
+    assert len({picture.tobytes() for picture in (image, *edited)}) == len(edited) + 1
+    assert edited == [alteration.apply(image, strength) for strength in alteration.strengths]
+    assert alteration.apply(photo(0, (1, 2)), alteration.strengths[-1]).mode == "RGB"
+
+
+def test_scores_are_those_of_the_edited_files(held_out, query, check_links, tmp_path):
+    train(held_out, "forensic")
+    audit = audit_robustness(held_out, limit=20, only=["jpeg", "blur"])
+    assert (audit.untouched.recall.count, audit.untouched.false_positive_rate.count) == (10, 10)
+    assert any(outcome.hurts for outcome in audit.outcomes if outcome.alteration == "blur")
+    assert check_links(held_out, overview(audit)) > 8
+
+    outcome, model = (
+        next(o for o in audit.outcomes if o.title == "JPEG quality 30"),
+        registry.load(held_out, None),
+    )
+    rows = query(
+        held_out,
+        "SELECT path, split, t.probability, flipped, predicted FROM trial_scores t "
+        "JOIN v_predictions USING (image_id) WHERE trial = ?",
+        outcome.trial,
+    )
+    assert len(rows) == 20
+    for path, split, probability, flipped, untouched in rows:
+        Image.open(path).save(tmp_path / "edited.jpg", quality=30)
+        expected = model.score_picture(load(str(tmp_path / "edited.jpg")))
+        assert split.startswith("test")
+        assert (probability, flipped) == (
+            pytest.approx(expected.probability),
+            expected.predicted != untouched,
+        )
+
+
+def test_only_new_edits_are_scored_and_old_samples_are_dropped(held_out, query, monkeypatch):
+    train(held_out, "forensic")
+    audit_robustness(held_out, limit=4, only=["jpeg"])
+    score, sizes = Model.score, []
+    monkeypatch.setattr(
+        Model, "score", lambda self, samples: sizes.append(len(samples)) or score(self, samples)
+    )
+    audit_robustness(held_out, limit=4, only=["jpeg", "screenshot"])
+    assert np.sum(sizes) == 4
+    audit_robustness(held_out, limit=2, only=["screenshot"])
+    assert query(held_out, "SELECT count(*) FROM trial_scores") == [(4,)]
+
+
+def test_what_cannot_be_done_is_refused_by_name(ingested, outside):
+    outside(ingested)
+    with pytest.raises(FauxlensError, match="table of imported scores"):
+        audit_robustness(ingested, "outside")
+    with pytest.raises(UsageError, match="Choose from: jpeg"):
+        audit_robustness(ingested, only=["sepia"])
