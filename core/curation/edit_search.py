@@ -9,7 +9,6 @@ import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
-from typing import Any
 
 import faiss
 import numpy as np
@@ -48,9 +47,10 @@ class PictureIndex:
         exact = len(sample) <= EXACT_UP_TO
         lists = int(min(8 * size**0.5, len(sample) / 5))
         layout = "IDMap,Flat" if exact else f"IVF{lists},PQ{DIMENSIONS}x4fs"
-        self._index: Any = faiss.index_factory(DIMENSIONS, layout, faiss.METRIC_INNER_PRODUCT)
+        self._index = faiss.index_factory(DIMENSIONS, layout, faiss.METRIC_INNER_PRODUCT)
         if not exact:
-            self._index.nprobe, self._index.cp.niter = PROBES, 5
+            inverted = faiss.extract_index_ivf(self._index)
+            inverted.nprobe, inverted.cp.niter = PROBES, 5
             self._index.train(_describe(sample, VIEWS))
 
     def add(self, ids: NDArray[np.int64], sketches: Sketches) -> None:

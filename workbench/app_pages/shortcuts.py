@@ -51,18 +51,20 @@ def show_strengths(audit: ShortcutAudit) -> None:
 
 
 def show_distribution(trait: Trait) -> None:
-    bins, names = trait.distribution.bins, [bin.name for bin in trait.distribution.bins]
+    bins = trait.distribution.bins
+    # By position, since neighbouring bins can round to one name.
+    axis = {"title": trait.title, "tickvals": list(range(len(bins))), "ticktext": [bin.name for bin in bins]}
     by_class, by_origin = st.tabs(["By class", "By generator and source"])
     figure, targets = go.Figure(), []
     for label in ("real", "fake"):
         counts = trait.distribution.of_class(label)
         shares = [count / (sum(counts) or 1) for count in counts]
-        hover = "%{x}: %{customdata:,} images"
+        hover = "%{customdata:,} images"
         figure.add_bar(
-            x=names, y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
+            y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
         )
         targets.append([bin_filter(trait.name, bin, label) for bin in bins])
-    figure.update_xaxes(type="category", title=trait.title)
+    figure.update_xaxes(axis)
     figure.update_layout(
         height=320, margin=MARGIN, yaxis={"tickformat": ".0%", "title": "share of the class"}
     )
@@ -75,7 +77,6 @@ def show_distribution(trait: Trait) -> None:
     for label in ("real", "fake"):
         spreads = [spread for spread in largest if spread.label == label]
         figure.add_heatmap(
-            x=names,
             y=[f"{escape(spread.origin, quote=False)} ({label})" for spread in spreads],
             z=[[count / sum(spread.counts) for count in spread.counts] for spread in spreads],
             text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in spreads],
@@ -85,7 +86,7 @@ def show_distribution(trait: Trait) -> None:
             showscale=False,
         )
     figure.update_traces(zmin=0, zmax=1)
-    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis_type="category")
+    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis=axis)
     by_origin.plotly_chart(figure, config={"displayModeBar": False})
 
 
