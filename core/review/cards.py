@@ -1,4 +1,4 @@
-"""What a reviewer is shown of an image. A blind card carries nothing that could sway them."""
+"""What a reviewer is shown of an image. What a blind review hides never leaves the server."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -34,6 +34,7 @@ class Card:
     seen: int
     """The label version that the card shows."""
     blind: bool
+    """Without anything from the model; in a second review, without label, origin and decisions too."""
     path: str | None = None
     label: str | None = None
     probability: float | None = None
@@ -68,23 +69,20 @@ def make_cards(
     nearest = nearest_in_training(workspace, connection, contents, RELATIVES)
     cards = []
     for entry in entries:
-        if row := rows.get((entry.image_id, entry.content_id)):
-            blind = queue.kind == "second_review" or entry.picked == "random"
-            card = Card(row.image_id, row.content_id, row.sha256, entry.picked, version, blind)
-            if not blind:
-                card = replace(
-                    card,
-                    path=row.path,
-                    label=row.label,
-                    probability=row.score,
-                    threshold=row.threshold,
-                    score_note=_score_note(row),
-                    facts=_facts(row),
-                    decisions=[_told(decision) for decision in in_force(history[row.content_id])],
-                    duplicates=_duplicates(connection, row),
-                    nearest=[_relative(other, other.label) for other in nearest[row.content_id]],
-                )
-            cards.append(card)
+        if not (row := rows.get((entry.image_id, entry.content_id))):
+            continue
+        # A labelled image in the sample is shown as the model's errors are, so that both get the same check.
+        blind = queue.kind == "second_review" or (entry.picked == "random" and row.label is None)
+        card = Card(row.image_id, row.content_id, row.sha256, entry.picked, version, blind)
+        if queue.kind != "second_review":
+            told = [_told(decision) for decision in in_force(history[row.content_id])]
+            card = replace(card, path=row.path, label=row.label, facts=_facts(row), decisions=told)
+            card = replace(card, duplicates=_duplicates(connection, row))
+        if not blind:
+            alike = [_relative(other, other.label) for other in nearest[row.content_id]]
+            card = replace(card, probability=row.score, threshold=row.threshold, nearest=alike)
+            card = replace(card, score_note=_score_note(row))
+        cards.append(card)
     return cards
 
 

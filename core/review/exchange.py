@@ -99,6 +99,7 @@ def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> Import
     with reading(workspace) as connection:
         targets = _locate(connection, table, records)
     matched = [(row, target) for row, target in zip(rows, targets, strict=True) if target]
+    _refuse_contradictions(table, records, rows, targets)
     batch = f"import-{uuid.uuid4().hex[:8]}"
     with writing(workspace) as connection:
         found = {key: list(rows) for key, rows in histories(connection, {c for _, (_, c) in matched}).items()}
@@ -162,6 +163,20 @@ def _locate(connection: Connection, table: Path, records: list[Record]) -> list[
             raise FauxlensError(f"{table}, line {line}: {error}.") from None
         targets.append(by_path[path] if path else known.get(cells["sha256"].lower()))
     return targets
+
+
+def _refuse_contradictions(
+    table: Path, records: list[Record], rows: list[dict[str, Any]], targets: list[tuple[int, int] | None]
+) -> None:
+    """In a plain list, nothing says which of one reviewer's two answers on an image is meant."""
+    first: dict[tuple[int, str], tuple[int, str]] = {}
+    for record, row, target in zip(records, rows, targets, strict=True):
+        if target and not row["action"]:
+            line, said = first.setdefault((target[1], row["reviewer"]), (record.line, row["decision"]))
+            if said != row["decision"]:
+                raise FauxlensError(
+                    f"{table}, line {record.line}: line {line} gives the same image as {said}."
+                )
 
 
 def _against(history: list[Any], row: dict[str, Any], batch: str) -> dict[str, Any] | None:

@@ -24,19 +24,19 @@ def shuffled(content_id: Any = Image.content_id) -> Any:
 
 
 def draw_sample(connection: Connection, wanted: ImageFilter, queue: str, tests: int, new: int) -> list[int]:
-    """The images, reviewed or not, to go with that many test images and unlabelled ones picked by score."""
+    """The images to go with a queue that has that many test images, and unlabelled ones, left to pick by score.
+
+    A test image that was reviewed for any reason counts towards the sample. A new one does not.
+    """
     scope = ImageFilter(**{name: getattr(wanted, name) for name in _SCOPE}).select(Image.id)
-    arrival = Image.declared_label.is_(None)
-    picks = select(func.count(case((IN_TESTS, 1))), func.count(case((arrival, 1)))).join(Decision)
-    done = connection.execute(
-        picks.where(Decision.queue == queue, Decision.picked == "score", STANDING)
-    ).one()
+    arrival, scored = Image.declared_label.is_(None), Decision.picked == "score"
+    kinds = (IN_TESTS & scored, arrival & scored, arrival & (Decision.picked == "random"))
+    done = select(*(func.count(case((kind, 1))) for kind in kinds)).join_from(Decision, Image)
+    tests_done, new_done, sampled = connection.execute(done.where(Decision.queue == queue, STANDING)).one()
+    unlabelled = (Image.label_state == "unlabelled") & _still_random(connection)
     drawn: list[int] = []
-    for picked, among in (
-        (tests + done[0], IN_TESTS),
-        (new + done[1], arrival & _still_random(connection)),
-    ):
-        if size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1))):
+    for picked, have, among in ((tests + tests_done, 0, IN_TESTS), (new + new_done, sampled, unlabelled)):
+        if (size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1)) - have)) > 0:
             drawn += connection.scalars(scope.where(among).order_by(shuffled()).limit(size))
     return drawn
 

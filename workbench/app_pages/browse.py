@@ -7,7 +7,14 @@ from core.manifest.labels import LABEL_STATES
 from core.manifest.summary import summary
 from core.manifest.tables.images import OK
 from workbench.widgets import session
-from workbench.widgets.filter_bar import facet_pickers, other_conditions, picker, search_box, set_params
+from workbench.widgets.filter_bar import (
+    facet_pickers,
+    narrow_margins,
+    other_conditions,
+    picker,
+    search_box,
+    set_params,
+)
 from workbench.widgets.labelling.grid import PAGE, grid
 from workbench.widgets.links import linked_table, review_link
 
@@ -23,6 +30,7 @@ wanted = ImageFilter.from_params(st.query_params.to_dict())
 counts = summary(workspace)
 reasons = {status: count for status, count in counts.by("status").most_common() if status != OK}
 
+narrow_margins()
 heading = st.container(horizontal=True, vertical_alignment="center")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     facet_pickers(counts, *FACETS)

@@ -14,6 +14,11 @@ from workbench.widgets.text import literal
 ANY = ""
 
 
+def narrow_margins() -> None:
+    """Put the pickers at the top of the window, and leave the rest to the pictures."""
+    st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
+
+
 def set_params(**values: str | None) -> None:
     """Change the URL's filter, and go back to its first page."""
     for name, value in (values | {"start": None}).items():

@@ -123,7 +123,7 @@ class Desk {
   showSaved() {
     const { moves, late } = this.outbox;
     const waiting = late ? `${moves.length} not saved yet: kept in this browser, and retrying` : "Saving…";
-    this.saved.textContent = moves.length ? waiting : `All saved, as ${this.data.name}`;
+    this.saved.textContent = moves.length ? waiting : `Reviewer: ${this.data.name} · all saved`;
     this.saved.classList.toggle("warning", late);
     this.root.dataset.unsaved = moves.length;
   }

@@ -138,13 +138,9 @@ class Triage extends Desk {
   }
 
   describe(card) {
-    if (card.blind) {
-      const why = card.picked
-        ? "Picked at random, so that review does not only correct the model's errors."
-        : "Someone else has decided on this image.";
-      const title = card.picked ? "Spot check" : "Second review";
-      return [el("h3", {}, title), el("p", {}, why), el("p.faint", {}, "Its label, score and origin are hidden.")];
-    }
+    const aside = (title, text) => el("p.decision", {}, el("b", {}, title), text);
+    if (!card.path) return [aside("Second review. ", "The first decision, the label and the score are hidden.")];
+    const hidden = card.blind ? " Its score is hidden." : "";
     const call = card.probability >= card.threshold ? "fake" : "real";
     const chip = (title, label, text) =>
       el("div", {}, el("div.faint", {}, title), el(`div.chip.${label ?? "none"}`, {}, text));
@@ -152,6 +148,7 @@ class Triage extends Desk {
     return [
       el("div.chips", {}, chip("Label", card.label, card.label ?? "none"),
         card.probability !== null && chip(`Model says ${call}`, call, `${percent(card.probability)} fake`)),
+      card.picked === "random" && aside("Spot check. ", `Picked at random, to keep test scores honest.${hidden}`),
       card.score_note && el("p.faint", {}, `Score: ${card.score_note}.`),
       ...card.decisions.map((text) => el("p.decision", {}, text)),
       el("dl", {}, ...facts),

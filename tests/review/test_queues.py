@@ -1,0 +1,199 @@
+import shutil
+from math import ceil
+
+import pytest
+from sqlalchemy import update
+
+from core.curation.splits import split
+from core.datasets.ingest import ingest
+from core.errors import UsageError
+from core.manifest.database import writing
+from core.manifest.filters import ImageFilter
+from core.manifest.tables.images import Image
+from core.review import queues, sitting
+from core.review.moves import Move, Shown, play, unskip
+from core.review.queues import Queue
+from core.review.sitting import Sitting, release
+from tests.review.made_up import MODEL, deck, images, predict, say, scattered
+
+
+@pytest.fixture
+def arrivals(ingested, image_tree, tmp_path):
+    """`ingested` with 60 unlabelled images more, and scores for all."""
+    ingest(ingested, [image_tree(tmp_path / "inbox", {"new": 60}, seed=1)])
+    predict(ingested, scattered)
+    return ingested
+
+
+def sit(workspace, kind, reviewer="first", **conditions):
+    return Sitting(workspace, Queue(kind, ImageFilter(**conditions), reviewer), reviewer)
+
+
+def press(seat, kind):
+    card = seat.view().hand[0]
+    shown = (Shown(card.image_id, card.content_id, card.sha256),)
+    action = f"{seat.queue.reviewer}/{kind}{card.content_id}"
+    move = Move(action, kind, seat.queue.name, shown, card.seen, card.picked)
+    play(seat.workspace, seat.queue.reviewer, move)
+    seat.follow(move)
+    return card
+
+
+def finish(seat, kind="real"):
+    return [press(seat, kind) for _ in iter(lambda: bool(seat.view().hand), False)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "sign"), [("false_positives", "real", 1), ("false_negatives", "fake", -1)]
+)
+def test_errors_in_training_come_surest_first_by_their_out_of_fold_score(ingested, kind, label, sign):
+    predict(ingested, lambda image: float(image.label == "fake"), scattered)
+    wrong = [row for row in images(ingested, split="train", label=label) if sign * (scattered(row) - 0.5) > 0]
+    found = deck(ingested, kind, model=MODEL, split="train")
+    assert [e.image_id for e in found.entries] == [r.image_id for r in sorted(wrong, key=scattered)[::-sign]]
+    assert found.left == len(wrong) > 5
+    assert "out of fold" in sit(ingested, kind, model=MODEL, split="train").view().hand[0].score_note
+
+
+@pytest.mark.parametrize("kind", ["false_positives", "filter"])
+def test_a_queue_over_test_errors_has_a_sample_that_owes_nothing_to_the_scores(
+    workspace, image_tree, tmp_path, kind
+):
+    ingest(workspace, [image_tree(tmp_path / "set", {"train/real": 2, "test/real": 40, "test/fake": 40})])
+    split(workspace)
+    predict(workspace, scattered)
+    errors = {row.image_id for row in images(workspace, model=MODEL, outcome="false_positive", split="test")}
+    outcome = "false_positive" if kind == "filter" else None
+    cards = finish(sit(workspace, kind, model=MODEL, split="test", outcome=outcome))
+    order = sorted(images(workspace, split="test"), key=lambda row: row.content_id * 2654435761 % 2**32)
+    sample = {row.image_id for row in order[: ceil(len(errors) / 4)]}
+    assert sorted(card.image_id for card in cards) == sorted(errors | sample)
+    assert [card.picked for card in cards[:5]] == ["score"] * 4 + ["random"]
+    assert sample - errors <= {card.image_id for card in cards if card.picked == "random"} <= sample
+
+
+def test_new_images_picked_by_score_train_and_a_blind_sample_is_measured_on(arrivals):
+    flagged = {r.image_id for r in images(arrivals, model=MODEL, outcome="flagged", label_state="unlabelled")}
+    cards = finish(sit(arrivals, "flagged", model=MODEL), "fake")
+    split(arrivals)
+    sides = {row.image_id: row.split for row in images(arrivals)}
+    assert flagged < {card.image_id for card in cards}
+    assert {sides[card.image_id] for card in cards if card.picked == "score"} == {"train"}
+    assert {sides[card.image_id] for card in cards if card.picked == "random"} == {"val", "test"}
+    assert all((card.probability is None) == (card.picked == "random") for card in cards)
+    scores = [card.probability for card in cards if card.picked == "score"]
+    assert scores == sorted(scores, reverse=True)
+
+
+def test_the_sample_is_never_drawn_from_what_the_scores_passed_over(arrivals, image_tree, tmp_path):
+    everything = sorted(
+        images(arrivals, label_state="unlabelled"), key=lambda r: r.content_id * 2654435761 % 2**32
+    )
+    cards = finish(sit(arrivals, "flagged", model=MODEL)) + finish(
+        sit(arrivals, "worth_labelling", model=MODEL)
+    )
+    sample = {card.image_id for card in cards if card.picked == "random"}
+    assert len(cards) == 60
+    assert sample == {row.image_id for row in everything[: len(sample)]}
+
+
+def test_later_arrivals_come_first_and_are_sampled_afresh(arrivals, image_tree, tmp_path):
+    finish(sit(arrivals, "worth_labelling", model=MODEL))
+    ingest(arrivals, [image_tree(tmp_path / "later", {"new": 60}, seed=2)])
+    late = [row.image_id for row in images(arrivals, label_state="unlabelled")]
+    with writing(arrivals) as connection:
+        for day, ids in ((1, late), (2, late[30:])):
+            connection.execute(
+                update(Image).where(Image.id.in_(ids)).values(added_at=f"2999-01-0{day}T00:00:00Z")
+            )
+    predict(arrivals, lambda image: 0.9, name="next")
+    entries = deck(arrivals, "flagged", model="next").entries
+    days = [entry.image_id in late[30:] for entry in entries if entry.picked == "score"]
+    assert days == sorted(days, reverse=True)
+    assert (len(entries), len(days)) == (60, 45)
+
+
+def test_worth_labelling_offers_one_of_a_cluster_and_needs_no_model(ingested, photo, tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    for name, seed, quality in (("a", 901, 95), ("b", 901, 80), ("c", 902, 95)):
+        photo(seed).save(inbox / f"{name}.jpg", quality=quality)
+    shutil.copy(inbox / "c.jpg", inbox / "d.jpg")
+    ingest(ingested, [inbox])
+    split(ingested)
+    cards = finish(sit(ingested, "worth_labelling"))
+    assert sorted((card.path[-5:], card.picked, len(card.duplicates)) for card in cards) == [
+        ("a.jpg", None, 1),
+        ("c.jpg", None, 1),
+    ]
+    assert deck(ingested, "worth_labelling").left == 0
+
+
+def test_worth_labelling_starts_nearest_the_threshold(arrivals):
+    scores = {row.image_id: scattered(row) for row in images(arrivals)}
+    entries = deck(arrivals, "worth_labelling", model=MODEL).entries
+    margins = [abs(scores[entry.image_id] - 0.5) for entry in entries if entry.picked == "score"]
+    assert margins == sorted(margins) and len(margins) == 45
+
+
+def test_a_second_review_is_blind_and_a_conflict_goes_to_adjudication(arrivals):
+    image = images(arrivals, split="train")[0]
+    say(arrivals, image, "fake", "first", note="plain to see")
+    assert deck(arrivals, "second_review", "first").left == 0
+    (card,) = finish(sit(arrivals, "second_review", "second", model=MODEL), "real")
+    assert {name for name, value in vars(card).items() if value} == {
+        "image_id",
+        "content_id",
+        "sha256",
+        "seen",
+        "blind",
+    }
+    assert image.image_id not in [row.image_id for row in images(arrivals, split="train")]
+    (card,) = finish(sit(arrivals, "disagreements", "third"), "fake")
+    assert card.decisions == ["first: fake (plain to see)", "second: real"]
+    assert [(row.image_id, row.split) for row in images(arrivals, label_state="decided")] == [
+        (image.image_id, "train")
+    ]
+    assert deck(arrivals, "second_review", "fourth").left == 0
+
+
+def test_two_reviewers_share_a_queue_longer_than_a_deck_without_overlap(ingested, monkeypatch):
+    monkeypatch.setattr(queues, "DECK", 25)
+    seats, done = [sit(ingested, "filter", name) for name in ("first", "second")], []
+    while busy := [seat for seat in seats if seat.view().hand]:
+        for seat in busy:
+            view = seat.view()
+            assert view.done + view.left == 80 or view.done > 50
+            done.append(press(seat, "real").image_id)
+    assert sorted(done) == [row.image_id for row in images(ingested)]
+
+
+@pytest.mark.parametrize("ending", ["closed", "idle"])
+def test_an_abandoned_tab_gives_its_images_back(ingested, monkeypatch, ending):
+    monkeypatch.setattr(sitting, "CLAIM_SECONDS", -1 if ending == "idle" else 600)
+    held = sit(ingested, "filter", "first").view().hand
+    if ending == "closed":
+        release(ingested, "first")
+    assert sit(ingested, "filter", "second").view().hand == held
+
+
+def test_progress_and_skips_are_kept_between_sittings(arrivals):
+    seat = sit(arrivals, "flagged", model=MODEL)
+    skipped, *_ = [press(seat, kind) for kind in ("skip", "real", "fake")]
+    before, after = seat.view(), sit(arrivals, "flagged", model=MODEL).view()
+    assert (after.done, after.skipped, after.left) == (2, 1, before.left)
+    assert [card.image_id for card in after.hand] == [card.image_id for card in before.hand]
+    assert [step.kind for step, _ in after.steps] == ["real", "fake"]
+    unskip(arrivals, "first", seat.queue.name)
+    assert deck(arrivals, "flagged", model=MODEL).entries[0].image_id == skipped.image_id
+
+
+def test_a_move_on_other_bytes_than_the_manifest_has_is_refused(ingested, query):
+    with pytest.raises(UsageError, match="not recorded"):
+        play(ingested, "first", Move("tab/1", "fake", "browse", (Shown(1, 1, "0" * 64),)))
+    assert query(ingested, "SELECT * FROM v_reviews") == []
+
+
+@pytest.mark.parametrize(("kind", "message"), [("flagged", "needs a model"), ("best", "choose from")])
+def test_an_impossible_queue_says_why(kind, message):
+    with pytest.raises(UsageError, match=message):
+        Queue(kind, ImageFilter(), "first")

@@ -1,0 +1,337 @@
+"""Review, Browse and their neighbours in a real browser. Each test works on a source of its own."""
+
+import csv
+import io
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from core.curation.splits import split
+from core.datasets.ingest import ingest
+from core.manifest.audits import save_audit
+from core.manifest.database import create, writing
+from core.workspace import Workspace
+from tests.review.made_up import MODEL, images, predict, say
+
+SOURCES = {"keys": 8, "reload": 8, "fast": 60, "pair": 30, "grid": 100, "clash": 2, "map": 6, "gone": 2}
+HOSTILE = "=1+1 **bold** [link](x) <img src=x onerror=alert(1)> :smile: $x$"
+ODD = "=1+1 __bold__ [link](x) `code` $x$" + (
+    "" if sys.platform == "win32" else " <img src=x onerror=alert(1)>"
+)
+# Apart from the component's own bookkeeping: which picture the last frame held when each key went down.
+SPY = """
+window.presses = [];
+let framed = null;
+const shown = () => document.querySelector("[class*=st-key-desk]")?.querySelectorAll("*").values()
+  .find((node) => node.shadowRoot)?.shadowRoot.querySelector(".stage img")?.src.split("/").at(-1) ?? null;
+(function watch() { framed = shown(); requestAnimationFrame(watch); })();
+addEventListener("keydown", (event) => presses.push([event.key, framed === shown() ? framed : null]), true);
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("review")
+
+
+@pytest.fixture(scope="module")
+def workspace(folder, image_tree, photo):
+    tree = image_tree(folder / "set", {f"train/real/{name}": count for name, count in SOURCES.items()})
+    image_tree(tree, {"train/fake/alpha": 4, "test/fake/alpha": 2}, seed=1)
+    for name in ("pixels", ODD):
+        (tree / "train/real" / name).mkdir()
+    photo(5001, (1700, 200)).save(tree / "train/real/pixels/wide.png")
+    photo(5002, (300, 200)).save(tree / "train/real/pixels/plain.jpg", quality=70)
+    photo(5003).save(tree / "train/real" / ODD / f"{ODD}.jpg")
+    (tree / "train/real/keys/empty.jpg").touch()
+    ingest(made := create(Workspace(folder / "workspace")), [tree])
+    split(made)
+    predict(made, lambda image: 0.999 - image.image_id / 1000)
+    return made
+
+
+@pytest.fixture(scope="module")
+def url(workspace, workbench_server):
+    return workbench_server(workspace)
+
+
+@pytest.fixture
+def decisions(workspace, query):
+    """The standing decisions on a source's images, oldest first."""
+    sql = """SELECT {} FROM v_reviews r JOIN v_images i USING (image_id)
+             WHERE source = ? AND decision != 'undo' AND NOT undone ORDER BY decision_id"""
+    return lambda source, columns="r.sha256, decision": query(workspace, sql.format(columns), source)
+
+
+def visit(page, url, address, reviewer="first"):
+    page.context.add_cookies([{"name": "fauxlens_reviewer", "value": reviewer, "url": url}])
+    page.goto(f"{url}/{address}")
+
+
+def on_screen(page):
+    expect(page.locator(".desk:not([data-painted='']) .stage img")).to_be_visible()
+    return page.locator(".stage img").get_attribute("src").rpartition("/")[2]
+
+
+def press(page, key):
+    """Press a key on a picture that has been painted, and say which it was."""
+    seen = on_screen(page)
+    page.keyboard.press(key)
+    return seen
+
+
+def saved(page):
+    expect(page.locator(".desk")).to_have_attribute("data-unsaved", "0")
+
+
+def test_every_key_lands_on_the_image_on_screen_and_undo_steps_back(page, url, workspace, decisions):
+    visit(page, url, "review?queue=false_positives&source=keys")
+    order = [image.sha256 for image in images(workspace, source="keys")]
+    press(page, "2")
+    page.keyboard.press("n")
+    page.keyboard.type("frx is no shortcut here\n")
+    assert [press(page, key) for key in "rfcxs"] == order[:5]
+    assert [press(page, key) for key in "uu"] == [order[5], order[4]]
+    page.keyboard.press("Control+f")
+    assert on_screen(page) == order[3]
+    page.keyboard.down("f")
+    on_screen(page)
+    page.keyboard.down("f")  # held, it repeats
+    page.keyboard.up("f")
+    saved(page)
+    assert decisions("keys") == list(zip(order, ["real", "fake", "cannot_tell", "fake"], strict=False))
+    told = decisions("keys", "reviewer, cause, note")
+    assert told[:2] == [("first", "illustration", "frx is no shortcut here"), ("first", None, None)]
+    expect(page.locator(".progress")).to_have_text("4 done, 4 left")
+
+    press(page, "e")
+    expect(page.get_by_role("dialog")).to_contain_text("Evidence")
+    page.keyboard.press("x")  # the dialog hides the picture
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert [press(page, key) for key in "srrr"] == order[4:]
+    page.get_by_role("button", name="Go back to the 1 skipped").click()
+    assert on_screen(page) == order[4]
+
+
+def test_a_reload_keeps_the_place_the_undo_and_moves_that_never_reached_the_server(page, url, decisions):
+    cut = []
+
+    def relay(socket):
+        server = socket.connect_to_server()
+        socket.on_message(lambda message: None if cut else server.send(message))
+
+    page.route_web_socket("**/stream", relay)
+    visit(page, url, "review?queue=false_positives&source=reload")
+    seen = [press(page, "f")]
+    saved(page)
+    cut.append(True)
+    seen += [press(page, "r"), press(page, "x")]
+    waiting = on_screen(page)
+    expect(page.locator(".saved")).to_contain_text("2 not saved yet")
+    assert len(decisions("reload")) == 1
+    cut.clear()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    saved(page)
+    assert decisions("reload") == list(zip(seen, ["fake", "real", "exclude"], strict=True))
+    assert on_screen(page) == waiting
+    page.reload()
+    expect(page.locator(".progress")).to_have_text("3 done, 5 left")
+    assert press(page, "u") == waiting
+    assert on_screen(page) == seen[2]
+    saved(page)
+    assert len(decisions("reload")) == 2
+
+
+def test_keys_faster_than_the_page_redraws_never_label_an_unseen_image(page, url, workspace, decisions):
+    page.add_init_script(SPY)
+    visit(page, url, "review?queue=false_positives&source=fast")
+    on_screen(page)
+    page.evaluate(
+        "for (const key of 'frx') dispatchEvent(new KeyboardEvent('keydown', {key}))"
+    )  # in one frame
+    expect(page.locator(".notice")).to_contain_text("was not recorded")
+    saved(page)
+    assert [decision for _, decision in decisions("fast")] == ["fake"]
+    for _ in range(5):
+        on_screen(page)
+        page.keyboard.type("rfxcrfxcrf", delay=5)
+    saved(page)
+    recorded, keys = decisions("fast"), {"r": "real", "f": "fake", "x": "exclude", "c": "cannot_tell"}
+    pressed = {(picture, keys[key]) for key, picture in page.evaluate("presses")}
+    assert len(recorded) > 5 and set(recorded) <= pressed
+    assert [picture for picture, _ in recorded] == [i.sha256 for i in images(workspace, source="fast")][
+        : len(recorded)
+    ]
+
+
+def test_keys_are_all_kept_while_the_manifest_is_locked(page, url, workspace, decisions):
+    visit(page, url, "review?queue=false_positives&source=map")
+    on_screen(page)
+    with writing(workspace):
+        seen = [press(page, "r") for _ in range(3)]
+        expect(page.locator(".saved")).to_contain_text("3 not saved yet")
+    saved(page)
+    assert decisions("map") == [(picture, "real") for picture in seen]
+
+
+def test_two_reviewers_get_different_images_while_an_ingest_writes(
+    page, browser, url, workspace, decisions, folder, image_tree, query
+):
+    script = """import itertools, pathlib, shutil, sys
+from core.datasets.ingest import ingest
+from core.workspace import Workspace
+folder = pathlib.Path(sys.argv[1])
+for turn in itertools.takewhile(lambda _: not (folder / "stop").exists(), itertools.count()):
+    ingest(Workspace(folder / "workspace"), [shutil.copytree(folder / "more", folder / f"more{turn}")])
+    print(flush=True)"""
+    image_tree(folder / "more", {"fake/beta": 5}, seed=2)
+    seen = []
+    with (
+        browser.new_context() as context,
+        subprocess.Popen([sys.executable, "-c", script, folder], stdout=subprocess.PIPE) as writer,
+    ):
+        try:
+            tabs = {"first": page, "second": context.new_page()}
+            for name, tab in tabs.items():
+                visit(tab, url, "review?queue=false_positives&source=pair", name)
+                on_screen(tab)
+            writer.stdout.readline()
+            before = query(workspace, "SELECT count(*) FROM v_images")
+            for name in itertools.islice(itertools.cycle(tabs), 24):
+                seen.append((press(tabs[name], "r" if name == "first" else "f"), name))
+            for tab in tabs.values():
+                saved(tab)
+        finally:
+            (folder / "stop").touch()
+            writer.communicate()
+    assert writer.returncode == 0 and query(workspace, "SELECT count(*) FROM v_images") > before
+    assert sorted(decisions("pair", "r.sha256, reviewer")) == sorted(seen)
+    assert len({picture for picture, _ in seen}) == 24
+    assert set(decisions("pair", "reviewer, i.label")) == {("first", "real"), ("second", "fake")}
+
+
+def test_a_decision_that_crosses_another_is_disputed_and_says_so(page, url, workspace):
+    visit(page, url, "review?queue=false_positives&source=clash")
+    on_screen(page)
+    say(workspace, images(workspace, source="clash")[0], "fake", "second")
+    press(page, "r")
+    expect(page.locator(".notice")).to_contain_text("Someone else")
+    visit(page, url, "review?queue=disagreements", "third")
+    expect(page.locator(".decision")).to_have_text(["second: fake", "first: real"])
+    press(page, "f")
+    saved(page)
+    assert images(workspace, source="clash")[0].label == "fake"
+
+
+def test_triage_shows_the_originals_own_pixels(page, url, workspace):
+    visit(page, url, "review?queue=false_positives&source=pixels")
+    jpeg, png = images(workspace, source="pixels")
+    address = page.locator(".stage img").get_attribute("src")
+    assert page.request.get(f"{url}/{address}").body() == Path(jpeg.path).read_bytes()
+    press(page, "s")
+    assert press(page, "z") == png.sha256
+    expect(page.locator(".badge")).to_contain_text("1:1")
+    original, stage = np.asarray(Image.open(png.path)), page.locator(".stage").bounding_box()
+    box = page.locator(".stage img").bounding_box()
+    clip = {"x": round(stage["x"]) + 20, "y": round(box["y"]), "width": 500, "height": 200}
+    left = clip["x"] - round(box["x"])
+    screen = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB"))
+    assert np.array_equal(screen, original[:, left : left + 500])
+
+
+def test_a_file_that_has_changed_cannot_be_labelled_unseen(page, url, workspace, photo, decisions):
+    photo(7000).save((first := images(workspace, source="gone")[0]).path)
+    visit(page, url, "review?queue=false_positives&source=gone")
+    expect(page.locator(".desk")).to_have_attribute("data-painted", first.sha256)
+    expect(page.locator(".stage")).to_contain_text("has changed")
+    page.keyboard.type("fs")
+    on_screen(page)
+    saved(page)
+    assert decisions("gone") == []
+
+
+def test_the_grid_decides_many_undoes_them_as_one_and_pages_past_none(page, url, workspace, decisions):
+    order = images(workspace, source="grid")
+    visit(page, url, "browse?source=grid&label=real")
+    tiles = page.locator(".tile")
+    tiles.nth(1).click()
+    tiles.nth(4).click(modifiers=["Shift"])
+    tiles.nth(2).click()
+    page.keyboard.press("f")
+    expect(tiles.nth(4)).to_contain_text("fake ✓")
+    assert decisions("grid") == [(order[index].sha256, "fake") for index in (1, 3, 4)]
+    page.keyboard.type("ax")
+    expect(tiles.nth(0)).to_contain_text("exclude")
+    page.keyboard.press("u")
+    expect(tiles.nth(0)).to_contain_text("real")
+    assert len(decisions("grid")) == 3
+    page.keyboard.press("]")
+    expect(tiles).to_have_count(16)
+    expect(tiles.first).to_have_attribute("title", order[84].path)
+    page.get_by_role("link", name="Review one by one").click()
+    expect(page.locator(".progress")).to_have_text("0 done, 97 left")
+
+
+def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url):
+    visit(page, url, "browse?source=nowhere")
+    expect(page.get_by_text("No image matches")).to_be_visible()
+    page.get_by_role("button", name="Clear the filters").click()
+    page.get_by_role("combobox", name="Generator").click()
+    page.get_by_role("option", name="alpha", exact=True).click()
+    expect(page.get_by_role("heading", name="6 images")).to_be_visible()
+    assert page.url == f"{url}/browse?generator=alpha"
+    page.get_by_role("link", name="Unusable files: 1").click()
+    expect(page.locator(".linked")).to_contain_text("empty file")
+
+
+def test_names_and_notes_stay_text_on_pages_and_in_the_export(page, url, workspace):
+    (image,) = images(workspace, source=ODD)
+    say(workspace, image, "real", HOSTILE, cause=HOSTILE, note=HOSTILE)
+    for address, text in (
+        ("review?queue=filter&search=bold", f"{HOSTILE}: real ({HOSTILE}; {HOSTILE})"),
+        ("browse?search=bold&cause=" + HOSTILE.replace("+", "%2B"), f"cause: {HOSTILE}"),
+        (f"triage_summary?model={MODEL}", HOSTILE),
+    ):
+        visit(page, url, address)
+        expect(page.get_by_text(ODD).first).to_be_visible()
+        assert text in "".join(page.locator("p, td").all_inner_texts()).replace("\u2060", "")
+        expect(page.locator("img[src=x], a[href=x], .katex, strong:text-is('bold')")).to_have_count(0)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export decisions").click()
+    rows = csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig")))
+    assert [(r["reviewer"], r["note"]) for r in rows if r["path"] == image.path] == [(f"'{HOSTILE}",) * 2]
+    page.locator("input[type=file]").set_input_files(
+        {
+            "name": "more.csv",
+            "mimeType": "text/csv",
+            "buffer": f"sha256,decision\n{image.sha256},real".encode(),
+        }
+    )
+    page.get_by_role("button", name="Import decisions").click()
+    expect(page.get_by_text("Decisions recorded: 1")).to_be_visible()
+
+
+def test_a_lasso_on_the_map_opens_the_images_inside_it(page, url, workspace):
+    left, right = images(workspace, source="map"), images(workspace, generator="alpha")
+    places = [[x, y] for x in (0, 10) for y in range(6)]
+    save_audit(
+        workspace, "map", None, "", {"contents": [i.content_id for i in left + right], "places": places}
+    )
+    visit(page, url, "map")
+    box = page.locator(".nsewdrag").bounding_box()
+    for index, (x, y) in enumerate([(0.5, 0.01), (0.01, 0.01), (0.01, 0.99), (0.5, 0.99)]):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
+        if not index:
+            page.mouse.down()
+    page.mouse.up()
+    page.get_by_role("button", name="Browse and label these 6").click()
+    expect(page.locator(".tile")).to_have_count(6)
+    assert {tile.get_attribute("title") for tile in page.locator(".tile").all()} == {i.path for i in left}
