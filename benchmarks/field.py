@@ -44,7 +44,9 @@ def read_folds(folder: Path) -> tuple[list[Example], np.ndarray]:
     """The examples in a folder's `labels.csv`, and their folds."""
     with (folder / "labels.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    examples = [example(folder / r["path"], r["label"] == "fake", r["generator"] or r["source"]) for r in rows]
+    examples = [
+        example(folder / r["path"], r["label"] == "fake", r["generator"] or r["source"]) for r in rows
+    ]
     return examples, np.array([row["fold"] for row in rows])
 
 
@@ -89,7 +91,9 @@ def main() -> None:
             model = fit(options.recipe, train, val, context, settings=options.settings).model
             samples = [examples[i].sample for i in np.flatnonzero(held)]
             for name, pooled in odds.items():
-                scores = model.score([edited(s, name) for s in samples] if name in EDITS else samples, context)
+                scores = model.score(
+                    [edited(s, name) for s in samples] if name in EDITS else samples, context
+                )
                 pooled[held] = model.card.calibration.log_odds(scores.logit)
                 if name not in EDITS:
                     flagged[held], unsure[held] = scores.predicted, scores.unsure
@@ -97,7 +101,9 @@ def main() -> None:
     for name, pooled in odds.items():
         print(f"{options.recipe}, {name}: {figures(pooled, fake)}")
     right = flagged == fake
-    print(f"unsure {unsure.mean():.1%}; right {right[unsure].mean():.1%} of those, {right[~unsure].mean():.1%} else")
+    print(
+        f"unsure {unsure.mean():.1%}; right {right[unsure].mean():.1%} of those, {right[~unsure].mean():.1%} else"
+    )
     for origin in dict.fromkeys(origins):
         print(f"  {origin}: {flagged[origins == origin].mean():.0%} flagged")
     print(f"{time.perf_counter() - started:.0f} s")

@@ -7,6 +7,7 @@ order and preprocessing, so an edited card is refused by the name of the field t
 import csv
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -30,9 +31,10 @@ _FIELD_NAMES = {
     "method": "architecture",
     "architecture": "architecture",
     "backbone": "architecture",
-    "head": "architecture",
-    "blocks": "architecture",
-    "detector": "preprocessing",
+    "layers": "architecture",
+    "extractor": "preprocessing",
+    "preprocessing": "preprocessing",
+    "jpeg_quality": "preprocessing",
 }
 
 
@@ -64,6 +66,9 @@ def write(folder: Path, card: Card, tensors: Tensors, images: Iterable[FittedIma
             table.writerows(images)
         saved = _Saved(card=card, sha256={n: _digest(draft / n) for n in (WEIGHTS, IMAGES)})
         (draft / CARD).write_text(saved.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        for name in (WEIGHTS, IMAGES, CARD):
+            with (draft / name).open("rb+") as written:
+                os.fsync(written.fileno())
         draft.rename(folder)
 
 

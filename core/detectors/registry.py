@@ -1,10 +1,10 @@
 """A workspace's models: their names, their bundles, and which one is champion."""
 
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -32,15 +32,6 @@ def champion(workspace: Workspace) -> str | None:
     """The champion's name, if there is one."""
     with reading(workspace) as connection:
         return connection.scalar(select(ModelRow.name).where(ModelRow.is_champion))
-
-
-def set_champion(workspace: Workspace, name: str) -> None:
-    """Point `champion` at a model."""
-    name = resolve(workspace, name)
-    card(workspace, name)
-    with writing(workspace) as connection:
-        connection.execute(update(ModelRow).values(is_champion=False))
-        connection.execute(update(ModelRow).where(ModelRow.name == name).values(is_champion=True))
 
 
 def resolve(workspace: Workspace, name: str | None) -> str:
@@ -150,10 +141,14 @@ def _validation_scores(connection: Connection, model_id: int) -> tuple[Floats, F
 
 
 def _new_folder(workspace: Workspace, recipe: str) -> Path:
+    """Numbered after the highest there is, so that a pruned model's name is not given to another."""
     with reading(workspace) as connection:
-        taken = set(connection.scalars(select(ModelRow.name)))
-    paths = (workspace.models_dir / f"{recipe}-{number}" for number in count(1))
-    return next(path for path in paths if path.name not in taken and not path.exists())
+        names = [
+            *connection.scalars(select(ModelRow.name)),
+            *(p.name for p in workspace.models_dir.glob("*")),
+        ]
+    numbers = (re.fullmatch(rf"{re.escape(recipe)}-(\d+)", name) for name in names)
+    return workspace.models_dir / f"{recipe}-{max((int(n[1]) for n in numbers if n), default=0) + 1}"
 
 
 @contextmanager

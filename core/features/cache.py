@@ -48,6 +48,17 @@ def erase(cache_dir: Path, sha256s: Iterable[str]) -> None:
         cache.executemany("DELETE FROM features WHERE sha256 = ?", ((sha256,) for sha256 in sha256s))
 
 
+def trim(cache_dir: Path, max_bytes: int) -> None:
+    """Drop the oldest vectors until the file is about this size."""
+    # Beside its vector, a row takes its key twice over and the slack at the end of its pages.
+    surplus = """SELECT id FROM (SELECT rowid AS id, sum(length(vector) * 1.4 + 256) OVER (ORDER BY rowid DESC)
+                 AS bytes FROM features) WHERE bytes > ?"""
+    with _opened(cache_dir) as cache:
+        if (cache_dir / FILE_NAME).stat().st_size > max_bytes:
+            cache.execute(f"DELETE FROM features WHERE rowid IN ({surplus})", (max_bytes,))
+            cache.executescript("VACUUM")
+
+
 @contextmanager
 def _opened(cache_dir: Path) -> Iterator[sqlite3.Connection]:
     path = cache_dir / FILE_NAME
