@@ -68,7 +68,8 @@ def recall_at_estimate(
     value, count, others = recall_at(scores, fake, false_positive_rate), int(fake.sum()), int((~fake).sum())
     caught = wilson(round(value * count), count, fakes)
     allowed = wilson(round(false_positive_rate * others), others, reals)
-    down = math.hypot(value - caught.low, value - recall_at(scores, fake, allowed.low))
+    # The true threshold may lie just above one more real, or above them all.
+    down = math.hypot(value - caught.low, value - recall_at(scores, fake, allowed.low - 1 / reals))
     up = math.hypot(caught.high - value, recall_at(scores, fake, allowed.high) - value)
     return Estimate(value, max(0.0, value - down), min(1.0, value + up), count, caught.hits)
 
