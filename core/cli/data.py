@@ -75,3 +75,20 @@ def split(hold_out: HoldOut = None, as_json: AsJson = False) -> None:
     from core.curation.splits import split
 
     report(split(workspace(), hold_out or ()), as_json, lambda done: "\n".join(done.sentences))
+
+
+@app.command()
+def demo(as_json: AsJson = False) -> None:
+    """Build a small demo with planted faults, in a workspace of its own.
+
+    \b
+    fauxlens demo && fauxlens ui
+    """
+    from core.pipeline.demo.build import Demo, build_demo
+
+    def describe(built: Demo) -> str:
+        lines = [f"- {finding.sentence}" for finding in built.run.findings]
+        closing = f"The demo is in {built.workspace}. Open it with `fauxlens ui`."
+        return "\n".join((*lines, built.run.reason, closing))
+
+    report(build_demo(), as_json, describe)

@@ -1,0 +1,35 @@
+"""Building the demo workspace."""
+
+import shutil
+from dataclasses import dataclass
+
+from core.audits.generators import audit_generators
+from core.audits.robustness import audit_robustness
+from core.pipeline.run import RunResult, run
+from core.workspace import Workspace
+
+HELD_OUT = "toy-smooth"
+ROBUSTNESS_IMAGES = 40
+
+
+@dataclass(frozen=True)
+class Demo:
+    workspace: str
+    run: RunResult
+
+
+def build_demo() -> Demo:
+    """Make the images unless they exist, then run the flow on them. Decisions made in the demo are kept."""
+    workspace = Workspace.demo()
+    images, unfinished = workspace.root / "images", workspace.root / ".images"
+    if not images.exists():
+        from core.pipeline.demo.images import write_images
+
+        shutil.rmtree(unfinished, ignore_errors=True)
+        write_images(unfinished)
+        unfinished.rename(images)
+    result = run(workspace, [images], hold_out=[HELD_OUT])
+    if result.champion:
+        audit_generators(workspace)
+        audit_robustness(workspace, limit=ROBUSTNESS_IMAGES)
+    return Demo(str(workspace.root), result)

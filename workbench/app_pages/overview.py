@@ -1,0 +1,144 @@
+"""Home: the state of the data, the champion, the findings and the next step."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.audits.evaluation import stored_evaluation
+from core.curation.split_plan import protection
+from core.detectors.registry import champion
+from core.manifest.filters import NONE, ImageFilter
+from core.manifest.summary import Summary, summary
+from core.palette import COLOURS
+from core.pipeline.findings import findings
+from core.workspace import Workspace
+from workbench.widgets import session
+from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.links import Cell, images_link, linked_chart, linked_table, review_link
+from workbench.widgets.text import literal
+
+MARKS = {
+    "problem": ":red[:material/error:]",
+    "warning": ":orange[:material/warning:]",
+    "note": ":gray[:material/info:]",
+}
+MOST_ORIGINS = 24
+
+
+def welcome() -> None:
+    st.markdown(
+        "Fauxlens takes folders of real and generated images, finds their duplicates, leaks and shortcuts, "
+        "and trains a calibrated detector. **There are no images here yet.**"
+    )
+    with st.container(horizontal=True):
+        if st.button("Add a folder", type="primary", icon=":material/add_photo_alternate:"):
+            st.switch_page("app_pages/add_images.py")
+        if not Workspace.demo().exists():
+            job_button("Build the demo", ["demo"], "demo-job", primary=False)
+        if st.button("Inspect one image", icon=":material/image_search:"):
+            st.switch_page("app_pages/inspect_image.py")
+    st.caption(f"The workspace will be {literal(session.current().root)}.")
+
+
+def next_step(counts: Summary, model: str | None) -> None:
+    unlabelled = counts.count(status="ok", label_state="unlabelled")
+    waiting = counts.by("label", status="ok", split=None, left_out=None)
+    unsplit = waiting["real"] + waiting["fake"]
+    has_both = counts.count(status="ok", label="real") and counts.count(status="ok", label="fake")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("**Next**", width="content")
+        if has_both and (unsplit or not model):
+            job_button(f"Retrain with {unsplit:,} new labels" if model else "Check and train", ["run"], "run")
+        if model:
+            review_link("Triage the false positives", "false_positives")
+        if unlabelled:
+            review_link(f"Label {unlabelled:,} images", "worth_labelling")
+        if not has_both:
+            st.page_link(
+                "app_pages/add_images.py", label="Add both real and fake images", icon=":material/add:"
+            )
+        elif model and not unsplit:
+            job_button("Rescan and retrain", ["run"], "run", primary=False)
+
+
+def champion_scores(workspace: Workspace, model: str) -> None:
+    evaluation = stored_evaluation(workspace, model)
+    if evaluation is None or (test := evaluation.headline) is None:
+        st.caption(f"The champion, {literal(model)}, has no test score yet.")
+        return
+    st.caption(f"The champion, {literal(model)}, on the {literal(test.split)} split, with 95% intervals:")
+    scores = {
+        "AUC": test.auc,
+        "AUC from file traits alone": test.baseline,
+        "Fakes caught": test.confusion.recall,
+        "Reals wrongly flagged": test.confusion.false_positive_rate,
+    }
+    for column, (title, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
+        if score is None or score.too_few:
+            column.metric(title, "–", "too few to tell", delta_color="off", delta_arrow="off", border=True)
+        else:
+            detail = f"{score.interval}, n = {score.count:,}"
+            column.metric(title, score.point, detail, delta_color="off", delta_arrow="off", border=True)
+
+
+def list_findings(workspace: Workspace) -> None:
+    for finding in findings(workspace):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"{MARKS[finding.severity]} {literal(finding.sentence)}", width="stretch")
+            if finding.images:
+                images_link("Open", finding.images)
+            else:
+                st.page_link(f"app_pages/{finding.page}.py", label="Open")
+
+
+def split_table(counts: Summary) -> None:
+    usable = counts.by("split", "label", status="ok")
+    splits = sorted({split for split, _ in usable if split}, key=protection)
+
+    def cell(split: str | None, label: str | None) -> Cell:
+        wanted = ImageFilter(split=split or NONE, label=label or NONE)
+        return (f"{usable[split, label]:,}", wanted) if usable[split, label] else "–"
+
+    rows = [
+        [s or "in no split", *(cell(s, label) for label in ("real", "fake", None))] for s in (*splits, None)
+    ]
+    linked_table(["Split", "Real", "Fake", "No label"], rows)
+    if unusable := counts.count() - usable.total():
+        images_link(f"{unusable:,} unusable or missing", ImageFilter(status="unusable"))
+
+
+def origin_chart(counts: Summary) -> None:
+    figure, targets = go.Figure(), []
+    for label, facet in (("real", "source"), ("fake", "generator")):
+        largest = counts.by(facet, status="ok", label=label).most_common(MOST_ORIGINS // 2)
+        names = [f"{name or f'no {facet}'}".replace("<", "&lt;") for name, _ in largest]
+        figure.add_bar(x=names, y=[count for _, count in largest], name=label, marker_color=COLOURS[label])
+        targets.append(
+            [ImageFilter.from_params({"label": label, facet: name or NONE}) for name, _ in largest]
+        )
+    figure.update_layout(height=280, margin={"t": 0, "b": 0}, barmode="stack", xaxis_type="category")
+    linked_chart(figure, targets, "origins")
+
+
+st.title("Fauxlens")
+job_panel()
+workspace = session.current()
+if not workspace.exists() or not (counts := summary(workspace)).count():
+    welcome()
+    st.stop()
+
+model, labels = champion(workspace), counts.by("label", status="ok")
+st.markdown(
+    f"**{labels.total():,} images**: {labels['real']:,} real, {labels['fake']:,} fake and {labels[None]:,} with no "
+    "label." + ("" if model else " No model has been trained yet.")
+)
+if model:
+    champion_scores(workspace, model)
+next_step(counts, model)
+st.subheader("Findings")
+list_findings(workspace)
+st.subheader("Data")
+table, chart = st.columns([2, 3])
+with table:
+    split_table(counts)
+with chart:
+    origin_chart(counts)
