@@ -16,7 +16,9 @@ def augment(pixels: Tensor, settings: Settings) -> Tensor:
     if reach := settings.shift:
         size = pixels.shape[3]
         padded = functional.pad(pixels, [reach] * 4, "reflect")
-        corners = torch.randint(2 * reach + 1, (len(pixels), 2)).tolist()
+        # Half stay in place, so that the network also sees JPEG's grid where scoring will show it.
+        moved = torch.rand(len(pixels), 1) < 0.5
+        corners = torch.where(moved, torch.randint(2 * reach + 1, (len(pixels), 2)), reach).tolist()
         pixels = torch.stack(
             [p[:, y : y + size, x : x + size] for p, (y, x) in zip(padded, corners, strict=True)]
         )

@@ -13,10 +13,11 @@ from core.detectors.finetune.settings import Architecture, Preprocessing
 from core.detectors.protocol import Context, Floats, Output, Tensors
 from core.features import backbones
 from core.features.samples import Sample
-from core.parallel import batched
+from core.parallel import batched, parallel_map
 
 # Pixels in a scoring batch: a CPU is quickest while activations fit its cache, a GPU when it is full.
 CPU_PIXELS, GPU_PIXELS = 2**17, 2**22
+PART = 512  # images that travel to a cluster's worker with one copy of the network
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,15 @@ class NetworkDetector:
             return torch.stack([self.network(view) for view in views]).mean(0).cpu().double().numpy()
 
     def score(self, samples: Sequence[Sample], context: Context) -> Output:
+        parts = parallel_map(self._score_part, batched(samples, PART), local="inline")
+        return Output(np.concatenate([np.empty(0), *parts]))
+
+    def _score_part(self, samples: Sequence[Sample]) -> Floats:
         logits = np.full(len(samples), np.nan)
         images = enumerate(prepared(samples, self.network.preprocessing))
         for batch in batched(((i, pixels) for i, pixels in images if pixels is not None), self.batch):
             logits[[i for i, _ in batch]] = self.logits(np.stack([pixels for _, pixels in batch]))
-        return Output(logits)
+        return logits
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         config = {

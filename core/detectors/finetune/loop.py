@@ -49,7 +49,12 @@ def _preprocessing(settings: Settings, train: Sequence[Example], context: Contex
     own_size = median_low(example.sample.short_side for example in train)
     size = settings.size or min(max(own_size, MIN_SIZE), LARGEST_OWN_SIZE)
     backbones.check_name(settings.backbone)
-    published = timm.get_pretrained_cfg(settings.backbone)
+    try:
+        published = timm.get_pretrained_cfg(settings.backbone) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        raise FauxlensError(
+            f"timm has no weights named {settings.backbone}. Leave out the tag after the dot."
+        ) from error
     return Preprocessing(
         size=size,
         short_side=size if settings.crop else None,

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.detectors.finetune.settings import Preprocessing
-from core.detectors.protocol import require_read
 from core.errors import FauxlensError
 from core.features.samples import Sample, equalised
 from core.parallel import parallel_map
@@ -26,12 +25,15 @@ def prepare(sample: Sample, preprocessing: Preprocessing) -> Pixels | None:
         image = equalised(sample.load(), preprocessing.jpeg_quality)
     except FauxlensError:
         return None
-    size, box = preprocessing.size, None
-    if preprocessing.short_side:
-        side = min(image.size) * min(1, size / preprocessing.short_side)
-        left, top = (image.width - side) // 2, (image.height - side) // 2
-        box = (left, top, left + side, top + side)
-    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, box))
+    size, short_side = preprocessing.size, preprocessing.short_side
+    if short_side is None:
+        return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR))
+    # torchvision's Resize then CenterCrop, without the scaled whole, which is vast for a long strip.
+    sides = np.array(image.size)
+    scaled = sides * max(short_side, size) // sides.min()
+    corner = np.rint((scaled - size) / 2)
+    left, top, right, bottom = (np.array([corner, corner + size]) * sides / scaled).ravel().tolist()
+    return np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, (left, top, right, bottom)))
 
 
 def prepared(
@@ -39,7 +41,12 @@ def prepared(
 ) -> Iterator[Pixels | None]:
     """`prepare` for each sample, running ahead of whoever consumes them."""
     return parallel_map(
-        partial(prepare, preprocessing=preprocessing), samples, title, local="threads", chunk=32
+        partial(prepare, preprocessing=preprocessing),
+        samples,
+        title,
+        local="threads",
+        chunk=32,
+        cluster=False,
     )
 
 
@@ -62,6 +69,9 @@ class Source:
 
     def _read(self, samples: Sequence[Sample], title: str = "") -> Iterator[Pixels]:
         for sample, pixels in zip(samples, prepared(samples, self.preprocessing, title), strict=True):
-            require_read([sample], np.array([pixels is not None]))
-            assert pixels is not None
+            if pixels is None:
+                raise FauxlensError(
+                    f"{sample.source} could not be read. Run `fauxlens ingest` to record what changed, "
+                    "then train again."
+                )
             yield pixels

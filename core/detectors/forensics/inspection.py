@@ -63,11 +63,12 @@ def member_probabilities(model: Model, picture: Picture) -> dict[str, float]:
 def attention(model: Model, picture: Picture) -> NDArray[np.float32]:
     """A coarse map of calibrated log-odds over the whole picture; positive where a region argues for fake.
 
-    A detector with an `explain` method gives its own. Otherwise each region is blurred away in turn.
+    A detector with an `explain` method may give its own. Otherwise each region is blurred away in turn.
     """
     slope = np.float32(model.card.calibration.slope)
-    if explain := getattr(model.detector, "explain", None):
-        return np.asarray(slope * explain(Sample.of(picture), Context()), np.float32)
+    explain = getattr(model.detector, "explain", None)
+    if explain and (own := explain(Sample.of(picture), Context())) is not None:
+        return np.asarray(slope * own, np.float32)
     image = edits.shrink(picture.image, SIDE)
     blurred = image.filter(ImageFilter.GaussianBlur(max(image.size) / GRID / 4))
     xs, ys = (np.linspace(0, side, GRID + 1).round().astype(int).tolist() for side in image.size)

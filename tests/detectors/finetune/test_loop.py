@@ -1,0 +1,160 @@
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from core.detectors import finetune, recipes
+from core.detectors.finetune import loop, pixels
+from core.detectors.protocol import Context, Example, labels
+from core.errors import FauxlensError
+from core.features import backbones
+from core.features.samples import Sample
+from core.progress import listening
+
+QUICK = {"backbone": "test_resnet", "pretrained": False, "size": 32, "batch": 8, "epochs": 2, "rate": 3e-3}
+
+
+@pytest.fixture(scope="module")
+def sets(photo, tmp_path_factory):
+    folder, examples = tmp_path_factory.mktemp("images"), []
+    for number in range(49):
+        photo(number, 32, fake=number % 2).save(path := folder / f"{number}.png")
+        examples.append(
+            Example(Sample(str(path), 32, sha256(path.read_bytes()).hexdigest()), bool(number % 2))
+        )
+    return examples[:33], examples[33:]  # 33 would leave a last batch of one image
+
+
+def train(sets, context=None, recipe="tiny", **settings):
+    configured = recipes.configure(recipe, QUICK | {"small_images": False} | settings)[1]
+    return finetune.fit(configured, *sets, context or Context())
+
+
+def same(first, second):
+    first, second = first.detector.state()[1], second.detector.state()[1]
+    return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_it_learns_a_planted_trace_and_reports_each_epoch(sets):
+    fitted = train(sets, epochs=10, backbone="resnet10t")
+    logits = fitted.detector.score([e.sample for e in sets[1]], Context()).logits
+    assert np.mean((logits >= 0) == labels(sets[1])) == fitted.history[-1]["val_accuracy"] > 0.9
+    assert [row["epoch"] for row in fitted.history] == list(range(1, 11))
+
+
+def test_the_seed_decides_the_weights_and_leaves_other_random_draws_alone(sets):
+    before = torch.get_rng_state()
+    first = train(sets)
+    assert torch.equal(before, torch.get_rng_state())
+    assert same(first, train(sets))
+    assert not same(first, train(sets, Context(seed=1)))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [("tiny", {"shift": 2}), ("resnet18", {"head_epochs": 1}), ("resnet50", {"head_epochs": 1})],
+)
+def test_a_killed_run_ends_where_an_unbroken_one_does(sets, tmp_path, monkeypatch, recipe, settings):
+    unbroken = train(sets, recipe=recipe, **settings)
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
+    titles = []
+
+    def kill(title, done, total):
+        if title.startswith("Epoch 2") and done > 16:
+            raise KeyboardInterrupt
+
+    with listening(kill), pytest.raises(KeyboardInterrupt):
+        train(sets, Context(tmp_path), recipe, **settings)
+    with listening(lambda title, *_: titles.append(title)):
+        resumed = train(sets, Context(tmp_path), recipe, **settings)
+    assert not any(title.startswith("Epoch 1") for title in titles)
+    assert resumed.history == unbroken.history
+    assert same(resumed, unbroken)
+
+
+def test_a_checkpoint_serves_only_the_same_labels_and_a_damaged_one_is_replaced(sets, tmp_path):
+    first = train(sets, Context(tmp_path))
+    (saved,) = (tmp_path / "checkpoints").iterdir()
+    saved.write_bytes(saved.read_bytes()[:999])
+    assert same(first, train(sets, Context(tmp_path)))
+    relabelled = [replace(sets[0][0], fake=True), *sets[0][1:]]
+    assert not same(first, train((relabelled, sets[1]), Context(tmp_path)))
+
+
+def test_a_set_too_large_for_memory_trains_alike(sets, monkeypatch):
+    kept = train(sets)
+    monkeypatch.setattr(pixels, "MEMORY_SHARE", 0)
+    assert same(kept, train(sets))
+
+
+def test_only_the_head_and_the_named_layers_move(sets):
+    def weights(**settings):
+        fitted = train(sets, recipe="resnet50", head_epochs=1, monitor="last", **settings)
+        return dict(fitted.detector.network.named_parameters())
+
+    head_only, joined = weights(epochs=0), weights(epochs=1)
+    moved = {name for name in joined if not torch.equal(joined[name], head_only[name])}
+    assert {".".join(name.split(".")[:2]) for name in moved} == {
+        "backbone.layer4",
+        "head.0",
+        "head.1",
+        "head.4",
+    }
+
+
+def test_the_best_epoch_is_restored(sets):
+    backwards = [replace(example, fake=not example.fake) for example in sets[1]]
+    fitted = train((sets[0], backwards), recipe="resnet18", head_epochs=0, epochs=8, backbone="resnet10t")
+    logits = fitted.detector.score([e.sample for e in backwards], Context()).logits
+    losses = [row["val_loss"] for row in fitted.history]
+    best = np.argmax([row["val_accuracy"] for row in fitted.history])
+    assert len(losses) == best + 3  # patience 2
+    assert np.mean(np.logaddexp(0, logits) - labels(backwards) * logits) == pytest.approx(losses[best])
+
+
+@pytest.mark.parametrize("backbone", ["test_vit", "test_convnext", "test_efficientnet"])
+def test_other_timm_backbones_train_and_restore_with_their_own_normalisation(sets, backbone):
+    fitted = train(sets, backbone=backbone, epochs=1)
+    config, tensors = fitted.detector.state()
+    samples = [e.sample for e in sets[1]]
+    published = backbones.create(backbone, pretrained=False).pretrained_cfg
+    assert config["preprocessing"]["mean"] == list(published["mean"])
+    restored = finetune.restore(config, tensors).score(samples, Context()).logits
+    assert restored.tolist() == fitted.detector.score(samples, Context()).logits.tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"backbone": "resnet19"}, "no backbone named 'resnet19'"),
+        ({"backbone": "resnet18.nonesuch"}, "resnet18.nonesuch"),
+        ({"layers": ["layer9"]}, "no layer 'layer9'.*layer4"),
+        ({"backbone": "test_vit", "small_images": True}, "not a plain ResNet"),
+        ({"epochs": 0}, "both 0"),
+        ({"rate": 1e30}, "diverged"),
+    ],
+)
+def test_settings_that_cannot_work_are_named(sets, settings, message):
+    with pytest.raises(FauxlensError, match=message):
+        train(sets, **settings)
+
+
+def test_a_missing_file_stops_training_by_name_but_not_scoring(sets):
+    gone = Sample("gone.png", 32)
+    with pytest.raises(FauxlensError, match=r"gone\.png could not be read"):
+        train(([*sets[0], Example(gone, True)], sets[1]))
+    logits = train(sets, epochs=1).detector.score([gone, sets[1][0].sample], Context()).logits
+    assert np.isnan(logits).tolist() == [True, False]
+
+
+def test_a_png_and_its_jpeg_look_the_same_to_tiny(sets, tmp_path):
+    png = sets[1][0].sample
+    Image.open(png.source).save(tmp_path / "copy.jpg", quality=80)
+    detector = train(([replace(e, jpeg_quality=80) for e in sets[0]], sets[1]), epochs=1).detector
+    first, second = (
+        detector.score([s], Context()).logits for s in (png, Sample(str(tmp_path / "copy.jpg"), 32))
+    )
+    assert first == second
