@@ -1,0 +1,125 @@
+"""Time and peak memory of the steps and of every page, on a generated manifest.
+
+    python benchmarks/scale.py 100000
+    python benchmarks/scale.py 1000000 --workspace DIR    keeps it; `--pages-only` then reuses it
+
+Each step is a whole `fauxlens` process. A page is timed in Chromium from the click in the menu until its
+script has finished; its CPU time and memory are the server's. Needs Linux or macOS.
+"""
+
+import argparse
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+from playwright.sync_api import Locator, Page, sync_playwright
+
+HERE = Path(__file__).parent
+RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024
+WATCH = """() => {
+    const app = document.querySelector('[data-testid=stApp]');
+    const note = () => { window.ended ||= app.dataset.testScriptState === 'notRunning' };
+    new MutationObserver(note).observe(app, {attributeFilter: ['data-test-script-state']});
+}"""
+
+
+def step(title: str, *command: object) -> None:
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        if status:
+            sys.exit(f"{title} failed:\n{log.read()}")
+    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    print(f"| {title} | {seconds:.1f} | {cpu:.1f} | {usage.ru_maxrss * RUSAGE_UNIT / 1e6:,.0f} |", flush=True)
+
+
+def steps(workspace: Path, rows: int) -> None:
+    def fauxlens(command: str) -> None:
+        step(f"`{command}`", "-m", "core.cli.main", "--workspace", workspace, *command.split())
+
+    print(f"| Step, {rows:,} rows | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
+    step("(making up images)", HERE / "scale_manifest.py", "images", workspace, rows)
+    for command in ("dedupe --hashes-only", "split --hold-out generator-7", "audit shortcuts"):
+        fauxlens(command)
+    step("(making up scores)", HERE / "scale_manifest.py", "scores", workspace, rows)
+    for command in ("audit lightness", "evaluate", "report"):
+        fauxlens(command)
+
+
+def opening(page: Page, link: Locator, server: psutil.Process) -> tuple[float, float, float]:
+    """Seconds, the server's CPU seconds, and its peak megabytes."""
+    page.evaluate("window.ended = false")
+    cpu, started, peak = sum(server.cpu_times()[:2]), time.perf_counter(), 0
+    link.dispatch_event("click")
+    while not (peak and page.evaluate("window.ended")):
+        peak = max(peak, server.memory_info().rss)
+        time.sleep(0.02)
+    measured = time.perf_counter() - started, sum(server.cpu_times()[:2]) - cpu, peak / 1e6
+    if page.get_by_test_id("stException").count():
+        print(f"{link.inner_text()!r} failed: {page.get_by_test_id('stException').first.inner_text()}")
+    page.wait_for_timeout(500)  # its pictures must not be counted against the next page
+    return measured
+
+
+def pages(workspace: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "streamlit", "run", HERE.parent / "workbench/Home.py"]
+    server = psutil.Popen(
+        [*command, "--server.headless=true", f"--server.port={port}"],
+        env=os.environ | {"FAUXLENS_WORKSPACE": str(workspace)},
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        while server.poll() is None:
+            with suppress(httpx.TransportError):
+                httpx.get(f"{url}/_stcore/health", trust_env=False)
+                break
+            time.sleep(0.2)
+        with sync_playwright() as playwright:
+            found = shutil.which("chromium") or shutil.which("google-chrome")
+            page = playwright.chromium.launch(executable_path=found, args=["--disable-gpu"]).new_page()
+            page.set_default_timeout(300_000)
+            page.goto(f"{url}/add_images")
+            page.get_by_role("heading", name="Add images").wait_for()
+            page.wait_for_selector("[data-test-script-state=notRunning]")
+            page.evaluate(WATCH)
+            links = page.get_by_test_id("stSidebarNavLink").all()
+            first = [opening(page, link, server) for link in links]
+            print(
+                "\n| Page | First opening, s | CPU s | Again, s | CPU s | Server's peak MB |\n"
+                + "|---" * 6
+                + "|"
+            )
+            for link, (seconds, cpu, peak) in zip(links, first, strict=True):
+                again, name = opening(page, link, server), link.inner_text().splitlines()[-1]
+                figures = " | ".join(f"{value:.2f}" for value in (seconds, cpu, *again[:2]))
+                print(f"| {name} | {figures} | {max(peak, again[2]):,.0f} |", flush=True)
+    finally:
+        server.kill()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("rows", type=int)
+    parser.add_argument("--workspace", type=Path, help="a new folder, which is kept")
+    parser.add_argument("--pages-only", action="store_true", help="time the pages of a kept workspace")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.workspace or Path(scratch, "workspace")).resolve()
+        if folder.exists() != arguments.pages_only:
+            parser.error("--workspace must be a new folder, or with --pages-only one that was kept")
+        if not arguments.pages_only:
+            steps(folder, arguments.rows)
+        pages(folder)
