@@ -5,15 +5,16 @@ from contextlib import closing
 from pathlib import Path
 
 from core.errors import FauxlensError
+from core.manifest.failures import BUSY_SECONDS, explained
 from core.manifest.views import VIEWS
 from core.workspace import Workspace, replacing
 
 MIGRATIONS = Path(__file__).parents[2] / "migrations"
 
 
-def migrate(workspace: Workspace, migrations: Path = MIGRATIONS) -> None:
+def migrate(workspace: Workspace) -> None:
     """Create or upgrade the manifest. Alembic is slow to import, so it loads only when there is work."""
-    known = sorted(script.name.split("_")[0] for script in (migrations / "versions").glob("[0-9]*.py"))
+    known = sorted(script.name.split("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
     found = _revision(workspace.manifest_path)
     if found == known[-1]:
         return
@@ -26,14 +27,18 @@ def migrate(workspace: Workspace, migrations: Path = MIGRATIONS) -> None:
     from alembic.config import Config
 
     config = Config(attributes={"workspace": workspace})
-    config.set_main_option("script_location", str(migrations).replace("%", "%%"))
-    command.upgrade(config, "head")
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with explained(workspace.manifest_path):
+        command.upgrade(config, "head")
 
 
 def copy_manifest(workspace: Workspace, target: Path) -> None:
     """Write a consistent copy of the manifest, even while others use it."""
-    with replacing(target) as draft, closing(sqlite3.connect(workspace.manifest_path)) as source:
-        source.execute("VACUUM INTO ?", (str(draft),))
+    with replacing(target) as draft, explained(workspace.manifest_path):
+        with closing(sqlite3.connect(workspace.manifest_path, timeout=BUSY_SECONDS)) as source:
+            source.execute("VACUUM INTO ?", (str(draft),))
+        with closing(sqlite3.connect(draft)) as copy:
+            copy.execute("PRAGMA journal_mode = WAL")  # or readers would block writers once it is restored
 
 
 def upgrade(workspace: Workspace) -> None:
@@ -53,14 +58,14 @@ def upgrade(workspace: Workspace) -> None:
         copy_manifest(workspace, workspace.backups_dir / f"before-migration-{found}.db")
     engine = create_engine(
         "sqlite://",
-        creator=lambda: sqlite3.connect(path, timeout=60, isolation_level=None),
+        creator=lambda: sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None),
         poolclass=NullPool,
     )
     with engine.begin() as connection:
         run = connection.exec_driver_sql
         run("PRAGMA journal_mode = WAL")
         run("BEGIN IMMEDIATE")
-        views = dict(run("SELECT name, sql FROM sqlite_master WHERE type = 'view'").tuples().all())
+        views = dict(run("SELECT name, sql FROM sqlite_master WHERE type = 'view'").all())
         for name in views:
             run(f"DROP VIEW {connection.dialect.identifier_preparer.quote_identifier(name)}")
         context.configure(connection, target_metadata=Base.metadata, render_as_batch=True)
@@ -76,7 +81,10 @@ def upgrade(workspace: Workspace) -> None:
 def _revision(path: Path) -> str | None:
     if not path.exists():
         return None
-    with closing(sqlite3.connect(path, timeout=60)) as connection:
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone():
-            return None
-        return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+    with explained(path), closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if "alembic_version" in tables:
+            return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+    if tables:
+        raise FauxlensError(f"{path} is another program's database. Choose another folder for the workspace.")
+    return None

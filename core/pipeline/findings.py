@@ -32,7 +32,7 @@ class Finding:
 
 def findings(workspace: Workspace) -> list[Finding]:
     """The worst first."""
-    found = [*_files(workspace), *_curation(workspace), *_model(workspace), *_operations(workspace)]
+    found = [*_operations(workspace), *_files(workspace), *_curation(workspace), *_model(workspace)]
     return sorted(found, key=lambda finding: list(_TONES.values()).index(finding.severity))
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import delete, select, update
 from core.errors import UsageError
 from core.features import cache
 from core.manifest.database import reading, writing
-from core.manifest.tables.audits import Audit
+from core.manifest.tables.audits import Audit, TrialScore
 from core.manifest.tables.base import Base
 from core.manifest.tables.models import Model
 from core.manifest.tables.runs import Run
@@ -89,6 +89,9 @@ def _delete_model(workspace: Workspace, name: str) -> None:
         if model.is_champion:  # promoted a moment ago
             return
         connection.execute(delete(Audit).where(Audit.model_id == model.id))
+        connection.execute(
+            delete(TrialScore).where(TrialScore.trial.startswith(f"edit:{name}:", autoescape=True))
+        )
         connection.execute(update(Model).where(Model.parent_id == model.id).values(parent_id=model.parent_id))
         for key in (key for table in Base.metadata.tables.values() for key in table.foreign_keys):
             if key.column.table is Model.__table__:

@@ -1,0 +1,157 @@
+import asyncio
+import shutil
+import struct
+import threading
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from core.api import scorer
+from core.api.service import create_app
+from core.curation.splits import split
+from core.datasets.ingest import ingest
+from core.detectors import registry
+from core.detectors.scoring import score_paths
+from core.detectors.training import train
+from core.errors import UsageError
+from core.imaging.edits import encode
+from core.pipeline.promotion import promote
+from core.workspace import Workspace
+
+TOKEN = "a token for this test"
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory, image_tree):
+    folder = tmp_path_factory.mktemp("service")
+    workspace = Workspace(folder / "workspace")
+    ingest(workspace, [image_tree(folder / "images", {"real": 20, "fake": 20}, size=48)])
+    split(workspace)
+    train(workspace, "forensic")
+    return workspace
+
+
+@pytest.fixture
+def trained(template, tmp_path):
+    return Workspace(shutil.copytree(template.root, tmp_path / "workspace"))
+
+
+@pytest.fixture
+def client(trained):
+    with TestClient(create_app(trained), base_url="http://localhost:8000") as client:
+        yield client
+
+
+@pytest.fixture
+def jpeg(photo):
+    return encode(photo(1, (900, 700)), "JPEG")
+
+
+def test_it_gives_what_score_gives(client, trained, photo, jpeg, tmp_path):
+    for name, data in (("large.jpg", jpeg), ("lossless.png", encode(photo(2, fake=True), "PNG"))):
+        (tmp_path / name).write_bytes(data)
+        (expected,) = score_paths(registry.load(trained, None), [tmp_path / name])
+        answer = client.post("/predict", files={"file": (name, data, "application/octet-stream")}).json()
+        assert answer == vars(expected) | {"path": name, "status": 200}
+
+
+def test_bad_files_get_their_statuses_alone_and_in_a_batch(client, photo, jpeg):
+    small = encode(photo(3), "PNG")
+    header = b"IHDR" + struct.pack(">II", 20_000, 20_000) + small[24:29]
+    uploads = [
+        (200, ("../../x.zip", jpeg, "image/jpeg")),
+        (400, ("empty.jpg", b"", "image/jpeg")),
+        (400, ("cut.jpg", jpeg[:5000], "image/jpeg")),
+        (400, ("noise.jpg", b"noise", "image/jpeg")),
+        (
+            413,
+            (
+                "vast.png",
+                small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:],
+                "image/png",
+            ),
+        ),
+        (415, ("notes.txt", b"words", "text/plain")),
+    ]
+    statuses = [status for status, _ in uploads]
+    assert [client.post("/predict", files={"file": file}).status_code for _, file in uploads] == statuses
+    batch = client.post("/predict", files=[("file", file) for _, file in uploads]).json()
+    assert [answer["status"] for answer in batch] == statuses
+    assert len(client.post("/predict", files={"files": uploads[0][1]}).json()) == 1
+    assert client.post("/predict", json={}).status_code == 415
+    assert client.post("/predict", files={"other": uploads[0][1]}).status_code == 400
+    assert client.post("/predict", data={"file": "text"}).status_code == 400
+    assert (
+        client.post(
+            "/predict", content=b"x", headers={"content-type": "multipart/form-data; boundary=b"}
+        ).status_code
+        == 400
+    )
+
+
+@pytest.mark.parametrize(("declared", "most"), [({}, 51), ({"content-length": str(200 << 20)}, 0)])
+def test_the_limit_stops_the_reading(trained, declared, most):
+    sent = []
+
+    async def body():
+        yield b'--b\r\nContent-Disposition: form-data; name="file"; filename="x.jpg"\r\n\r\n'
+        for _ in range(200):
+            sent.append(1)
+            yield bytes(1 << 20)
+
+    async def post():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(trained))) as client:
+            headers = {"content-type": "multipart/form-data; boundary=b"} | declared
+            return await client.post("http://localhost/predict", content=body(), headers=headers)
+
+    assert asyncio.run(post()).status_code == 413 and len(sent) <= most
+
+
+def test_a_new_champion_is_picked_up_and_a_damaged_one_gives_503(client, trained, jpeg):
+    assert client.get("/model").json()["model"] == "forensic-1"
+    promote(trained, registry.with_threshold(trained, None, "fixed:0.9"))
+    assert client.get("/model").json()["threshold"] == 0.9
+    promote(trained, "forensic-1")
+    (trained.models_dir / "forensic-1" / "weights.safetensors").unlink()
+    assert client.post("/predict", files={"file": jpeg}).status_code == 503
+    assert client.get("/health").json() == {"status": "ok", "model_loaded": False}
+
+
+def test_health_answers_while_an_image_is_being_scored(client, jpeg, monkeypatch):
+    begun, finish = threading.Event(), threading.Event()
+
+    def slow(model, paths):
+        begun.set()
+        assert finish.wait(60)
+        return score_paths(model, paths)
+
+    monkeypatch.setattr(scorer, "score_paths", slow)
+    with ThreadPoolExecutor() as pool:
+        pending = pool.submit(client.post, "/predict", files={"file": jpeg})
+        assert begun.wait(60) and client.get("/health").status_code == 200
+        finish.set()
+        assert pending.result().status_code == 200
+
+
+def test_on_loopback_foreign_hosts_and_origins_are_refused(client):
+    for host in ("localhost", "127.0.0.1:8000", "[::1]:8000"):
+        assert client.get("/docs", headers={"host": host}).status_code == 200
+    for host in ("other.example", "localhost.other.example", "127.0.0.1.other.example:8000", ""):
+        assert client.get("/model", headers={"host": host}).status_code == 403
+    assert client.get("/model", headers={"origin": "http://other.example"}).status_code == 403
+    assert client.get("/model", headers={"origin": "http://localhost:8000"}).status_code == 200
+
+
+def test_off_loopback_it_needs_a_token(trained, jpeg):
+    for token in (None, "", "short"):
+        with pytest.raises(UsageError, match="FAUXLENS_TOKEN"):
+            create_app(trained, "0.0.0.0", token)
+    client = TestClient(create_app(trained, "0.0.0.0", TOKEN), base_url="http://team.example")
+    for header in ({}, {"authorization": "Bearer wrong"}, {"authorization": "Bearer é".encode()}):
+        assert client.post("/predict", files={"file": jpeg}, headers=header).status_code == 401
+        assert client.get("/model", headers=header).status_code == 401
+    assert client.get("/model", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
+    assert client.get("/health").status_code == client.get("/openapi.json").status_code == 200
