@@ -33,10 +33,13 @@ class Alignment:
     pose: Pose
     agreement: float = 0.0
     detail: float = 0.0
+    skew: float = 0.0
+    """Edits leave a picture square to its edges. Look-alikes, such as one aircraft photographed twice or
+    two parts of a brick wall, agree only when one is slanted, so this counts against them."""
 
     @property
     def similarity(self) -> float:
-        return self.agreement * self.detail / (self.detail + LITTLE_DETAIL)
+        return self.agreement * self.detail / (self.detail + LITTLE_DETAIL) - self.skew
 
 
 def align(whole: Grey, part: Grey, guess: Pose, steps: int = 12) -> Alignment:
@@ -66,7 +69,8 @@ def align(whole: Grey, part: Grey, guess: Pose, steps: int = 12) -> Alignment:
         return Alignment(guess)
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     laid = cv2.warpAffine(moving, warp, (across, down), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return Alignment(replace(guess, window=found), *_agreement(fixed, np.asarray(laid)))
+    skew = float(max(abs(warp[0, 1]), abs(warp[1, 0])))
+    return Alignment(replace(guess, window=found), *_agreement(fixed, np.asarray(laid)), skew)
 
 
 def _cut(picture: Grey, view: Window) -> Grey:

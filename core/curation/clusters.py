@@ -150,7 +150,8 @@ def by_harm(workspace: Workspace, kind: str, offset: int, limit: int) -> list[Cl
 
 
 def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> list[Member]:
-    """A page of a cluster's contents, largest picture first, each with its strongest edge in words."""
+    """A page of a cluster's contents, each with its strongest edge. Splits and labels take turns."""
+    largest = (Content.width * Content.height).desc(), Content.id.asc()
     evidence = (
         select(
             func.printf(
@@ -186,7 +187,7 @@ def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> l
         .join(Content)
         .where(Image.cluster_id == cluster_id, Image.status == OK)
         .group_by(Content.id)
-        .order_by((Content.width * Content.height).desc(), Content.id)
+        .order_by(func.row_number().over(partition_by=(Image.split, Image.label), order_by=largest), *largest)
     )
     with reading(workspace) as connection:
         return [Member(*row) for row in connection.execute(query.offset(offset).limit(limit))]

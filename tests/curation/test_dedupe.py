@@ -94,6 +94,12 @@ def test_pictures_that_only_look_alike_stay_apart(workspace, add, clustered, pho
         | {f"horizon{n}.png": ramp.point(lambda v, n=n: 60 + 120 * (v > 120 + n)) for n in (0, 4)}
         | {f"framed{n}.png": captioned(ImageOps.expand(photo(n, 160), 20)) for n in range(1, 5)}
         | {f"same-layout{n}.png": with_own_detail(n) for n in range(3)}
+        | {
+            f"slanted{n}.png": photo(9, 128).transform(
+                (100, 100), Image.AFFINE, (1, n, 7 - 50 * n, 0, 1, 9), 2
+            )
+            for n in (0, 0.14)
+        }
         | {f"dot{n}.png": photo(n, (1, n)) for n in (1, 2, 300)}
     )
     dedupe(workspace)

@@ -130,7 +130,7 @@ def show_cluster(cluster: Cluster) -> None:
     start = offset(cluster.contents, MEMBERS_A_PAGE, f"members-{cluster.id}")
     with st.container(horizontal=True):
         for member in clusters.members(workspace, cluster.id, start, MEMBERS_A_PAGE):
-            with st.container(width=180, gap="xsmall"):
+            with st.container(width=170, gap="xsmall"):
                 show_member(member, everyone, included)
 
 
