@@ -70,8 +70,8 @@ def describe(train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]
     sides = [example.sample.short_side for example in examples]
     return {
         "short_sides": (min(sides), max(sides)),
-        "generators": sorted({e.origin for e in examples if e.fake and e.origin}),
-        "sources": sorted({e.origin for e in examples if not e.fake and e.origin}),
+        "generators": sorted({e.origin for e in examples if e.fake}),
+        "sources": sorted({e.origin for e in examples if not e.fake}),
         "images": {"train": len(train), "val": len(val)},
     }
 
