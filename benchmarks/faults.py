@@ -1,6 +1,6 @@
 """Kill ingest, training, promotion and a migration at random moments, and fill the disk: nothing may be lost.
 
-    python benchmarks/faults.py --kills 100 [--small-disk FOLDER]
+    python -m benchmarks.faults --kills 100 [--small-disk FOLDER]
 
 A reviewer records decisions throughout. After each fault `check` must pass, every acknowledged decision must
 be there, the champion must score, and a rerun must end where an undisturbed run ends. Victims are forked from

@@ -86,4 +86,6 @@ def _summary(result: "RunResult") -> str:
             lines += ["", heading, *bullets]
     if result.outcome != "failed":
         lines += ["", textwrap.fill(result.reason, width)]
+    if result.champion:
+        lines += ["", textwrap.fill(f"Champion: {result.champion}. {result.verdict}", width)]
     return "\n".join([*lines, "", "See the images behind each finding with `fauxlens ui`."])

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from core.audits.evaluation import evaluate
+from core.audits.lightness import audit_lightness
+from core.audits.verdict import verdict
 from core.curation.dedupe import dedupe
 from core.curation.shortcuts import audit_shortcuts
 from core.curation.splits import split
@@ -16,6 +19,7 @@ from core.pipeline.contest import contest
 from core.pipeline.findings import Finding, findings
 from core.pipeline.prune import prune
 from core.pipeline.runs import FAILED, Journal, Outcome, recorded
+from core.review.similarity import index_images
 from core.workspace import Workspace
 
 
@@ -28,6 +32,8 @@ class RunResult:
     challenger: str | None
     scored: int
     """New images that the champion scored."""
+    verdict: str | None
+    """Whether the champion can be trusted, in a sentence."""
     findings: list[Finding]
 
 
@@ -78,17 +84,14 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
         if outcome.outcome != FAILED:  # else it is the same trouble again
             raise
     champion = registry.champion(workspace)
+    headline = champion and verdict(workspace, champion).headline
     return RunResult(
-        outcome.outcome, outcome.reason, champion, outcome.challenger, scored, findings(workspace)
+        outcome.outcome, outcome.reason, champion, outcome.challenger, scored, headline, findings(workspace)
     )
 
 
 def _audit(workspace: Workspace) -> None:
     """Bring the pages up to date. With no champion, the starter's scores order the review queues."""
-    from core.audits.evaluation import evaluate
-    from core.audits.lightness import audit_lightness
-    from core.review.similarity import index_images
-
     predict(workspace)
     if registry.champion(workspace):
         evaluate(workspace)

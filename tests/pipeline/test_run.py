@@ -194,4 +194,4 @@ def test_eight_reviewers_lose_nothing_during_an_ingest_and_a_retrain(trained, ar
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the fault test forks")
 def test_kills_and_a_full_disk_lose_nothing():
-    subprocess.run([sys.executable, "benchmarks/faults.py", "--kills", "4"], cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.faults", "--kills", "4"], cwd=ROOT, check=True)
