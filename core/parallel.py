@@ -24,6 +24,7 @@ SCHEDULER_VARIABLE = "FAUXLENS_SCHEDULER"
 WORKERS_VARIABLE = "FAUXLENS_WORKERS"
 WORKER_BYTES = 1 << 30  # a 100-megapixel photo, decoded and converted once
 CONNECT_SECONDS = 15
+IDLE_SECONDS = 300  # a slow query may feed the map, and its workers should outlast the wait
 
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
 _on_other_machine: ContextVar[bool] = ContextVar("on_other_machine", default=False)
@@ -129,7 +130,9 @@ def _locally(
             import loky
 
             variables = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-            pool = loky.get_reusable_executor(workers, env=dict.fromkeys(variables, "1"))
+            pool = loky.get_reusable_executor(
+                workers, timeout=IDLE_SECONDS, env=dict.fromkeys(variables, "1")
+            )
         futures = _ahead(lambda items: pool.submit(_apply, function, items), workers, chunks)
         try:
             yield from (future.result() for _, future in stack.enter_context(closing(futures)))

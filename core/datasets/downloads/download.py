@@ -64,7 +64,7 @@ def download(
         raise UsageError("--limit must be 2 or more." if entry.images else f"{name} takes no --limit.")
     rows = _rows(name, entry, table)
     with _holding(_path(workspace, name, to), name) as folder:
-        say(f"{entry.title}. {entry.size}. Terms: {entry.terms}.")
+        say(f"{entry.title}. Size: {entry.size}. Terms: {entry.terms}.")
         folder.record.title, folder.record.terms = entry.title, entry.terms
         folder.scratch.mkdir(exist_ok=True)
         session = Session(folder.scratch)
