@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -60,4 +60,4 @@ def _answer(upload: UploadFile, scored: Scored) -> Answer:
     status = 200 if scored.probability is not None else 413 if scored.reason == TOO_MANY_PIXELS else 400
     if scored.reason == NOT_AN_IMAGE and not (upload.content_type or "").startswith("image/"):
         status = 415
-    return Answer(**vars(scored) | {"path": upload.filename or "", "status": status})
+    return Answer(**vars(replace(scored, path=upload.filename or "")), status=status)

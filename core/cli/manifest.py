@@ -2,8 +2,9 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -135,9 +136,8 @@ def prune(
     from core.pipeline.prune import Retention, prune
 
     asked = {"cache_gb": cache_gb, "models": models, "backups": backups}
-    keep = Retention(
-        **vars(workspace().settings("prune", Retention)) | {k: v for k, v in asked.items() if v is not None}
-    )
+    given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    keep = replace(workspace().settings("prune", Retention), **given)
     done = prune(workspace(), keep, any_model=any_model, dry_run=dry_run)
     report(done, as_json, lambda _: done.sentence + " (A dry run: nothing was changed.)" * dry_run)
 
@@ -176,7 +176,7 @@ def _checked(result: "Checked") -> str:
 def _erased(done: "Erased", planned: bool) -> str:
     verb = "Would forget" if planned else "Forgot"
     lines = [f"{verb} {len(done.sha256):,} image(s) and {done.decisions:,} decision(s)."]
-    lists = {
+    lists: dict[str, list[Any]] = {
         "Files, which stay on disk": done.files,
         "Models that were fitted or calibrated on it; retrain, then prune them": done.models,
         "Backups that still hold it; delete them to erase it there": done.backups,

@@ -8,6 +8,9 @@ from typing import Annotated
 
 import typer
 
+from core.progress import say
+from core.workspace import Workspace
+
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs sign-in set up.")]
 
@@ -25,6 +28,9 @@ def ui(
     \b
     fauxlens ui
     """
+    from core.api.team import team_for
+
+    team_for(Workspace.current(), host)  # refuse before any socket is open
     sys.argv = ["streamlit", "run", str(files("workbench") / "Home.py"), f"--server.address={host}"]
     sys.argv += [] if port is None else [f"--server.port={port}"]
     sys.argv += [] if browser else ["--server.headless=true"]
@@ -45,7 +51,8 @@ def serve(
     import uvicorn
 
     from core.api.service import TOKEN_VARIABLE, create_app
-    from core.workspace import Workspace
 
-    service = create_app(Workspace.current(), host, os.environ.get(TOKEN_VARIABLE))
+    service = create_app(workspace := Workspace.current(), host, os.environ.get(TOKEN_VARIABLE))
+    if not workspace.exists():
+        say(f"There is no workspace at {workspace.root}, so the starter model scores.")
     uvicorn.run(service, host=host, port=port, server_header=False)

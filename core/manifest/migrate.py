@@ -65,7 +65,7 @@ def upgrade(workspace: Workspace) -> None:
         run = connection.exec_driver_sql
         run("PRAGMA journal_mode = WAL")
         run("BEGIN IMMEDIATE")
-        views = dict(run("SELECT name, sql FROM sqlite_master WHERE type = 'view'").all())
+        views = {row.name: row.sql for row in run("SELECT name, sql FROM sqlite_master WHERE type = 'view'")}
         for name in views:
             run(f"DROP VIEW {connection.dialect.identifier_preparer.quote_identifier(name)}")
         context.configure(connection, target_metadata=Base.metadata, render_as_batch=True)

@@ -1,9 +1,10 @@
 """Score drift: how a model's calls on newly added images compare with its calls on validation images."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, distinct, exists, func, select
+from sqlalchemy import ColumnElement, Select, case, distinct, exists, func, literal, select
 
 from core.manifest.database import reading
 from core.manifest.tables.images import OK, Image
@@ -41,8 +42,8 @@ def drift(workspace: Workspace, model: str) -> Drift:
     base = _scored(model, func.count(distinct(group)), *counts)
     by_day = base.add_columns(_DAY).where(_new()).group_by(_DAY).order_by(_DAY.desc()).limit(DAYS)
     with reading(workspace) as connection:
-        rows = [(*connection.execute(base.where(_validation())).one(), VALIDATION)]
-        rows += reversed([tuple(row) for row in connection.execute(by_day)])
+        rows = [connection.execute(base.add_columns(literal(VALIDATION)).where(_validation())).one()]
+        rows += reversed(connection.execute(by_day).all())
     batches = [Batch(name, wilson(flagged, n), wilson(unsure, n)) for n, flagged, unsure, name in rows]
     if len(batches) == 1:
         return Drift(f"{model} has scored no image that is newer than its training data.", False, batches)
@@ -56,12 +57,12 @@ def drift(workspace: Workspace, model: str) -> Drift:
     return Drift(sentence, drifting, batches)
 
 
-def batch_images(workspace: Workspace, model: str, name: str, limit: int) -> list[int]:
+def batch_images(workspace: Workspace, model: str, name: str, limit: int) -> Iterator[int]:
     """The ids behind a batch, those that the model is unsure about first."""
     query = _scored(model, Image.id).where(_validation() if name == VALIDATION else _new() & (name == _DAY))
     with reading(workspace) as connection:
         order = Prediction.unsure.desc(), Prediction.probability.desc()
-        return list(connection.scalars(query.order_by(*order).limit(limit)))
+        yield from connection.scalars(query.order_by(*order).limit(limit)).all()
 
 
 def _scored(model: str, *columns: Any) -> Select[*tuple[Any, ...]]:

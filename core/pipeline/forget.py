@@ -19,6 +19,7 @@ from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.features import cache
 from core.imaging.containers import read_bytes
 from core.manifest.database import reading, writing
+from core.manifest.tables.audits import Audit
 from core.manifest.tables.base import Base
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Forgotten, Image, Root
@@ -117,6 +118,7 @@ def _erase_rows(workspace: Workspace, hashes: list[str], contents: Select[int]) 
         blank = dict.fromkeys(_BLANKED) | {"status": FORGOTTEN, "label_state": "unlabelled"}
         connection.execute(update(Image).where(Image.content_id.in_(contents)).values(blank))
         connection.execute(delete(Content).where(Content.sha256.in_(hashes)))
+        connection.execute(delete(Audit).where(Audit.kind == "map"))  # it places each image by its features
         recluster(connection)
     # Deleted rows linger in free pages and in the write-ahead log until both are rewritten.
     _scrub(workspace.manifest_path, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")

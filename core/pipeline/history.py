@@ -54,7 +54,7 @@ class Details:
     entry: Entry
     card: Json
     images: dict[str, int]
-    """By role and label: `train real` and so on."""
+    """By role and label: `real in train` and so on."""
     lineage: list[str]
     """Its parent, that one's parent, and so on."""
     gates: list[Judged]
@@ -86,8 +86,8 @@ def list_models(workspace: Workspace) -> list[Entry]:
     )
     with reading(workspace) as connection:
         pinned = Model.is_champion & is_pinned(connection)
-        query = select(Model.name, Model.recipe, Model.created_at, Model.threshold, Model.is_champion, pinned)
-        query = query.add_columns(parent.name, gate.limit(1).scalar_subquery(), func.json(Model.card) != "{}")
+        own = Model.name, Model.recipe, Model.created_at, Model.threshold, Model.is_champion, pinned
+        query = select(*own, parent.name, gate.limit(1).scalar_subquery(), func.json(Model.card) != "{}")
         query = query.outerjoin(parent, parent.id == Model.parent_id).order_by(Model.id.desc())
         return [Entry(*row) for row in connection.execute(query)]
 
@@ -96,7 +96,9 @@ def details(workspace: Workspace, name: str) -> Details:
     entries, lineage = {entry.model: entry for entry in list_models(workspace)}, [name]
     while parent := entries[lineage[-1]].parent:
         lineage.append(parent)
-    behind = select(ModelImage.role + " " + ModelImage.label, func.count()).join(Model).filter_by(name=name)
+    behind = (
+        select(ModelImage.label + " in " + ModelImage.role, func.count()).join(Model).filter_by(name=name)
+    )
     with reading(workspace) as connection:
         card = connection.execute(select(Model.card).filter_by(name=name)).scalar_one()
         images = dict(connection.execute(behind.group_by(ModelImage.role, ModelImage.label)).all())

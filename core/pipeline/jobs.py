@@ -37,9 +37,9 @@ class Job:
     args: list[str]
     started: float
     state: State
-    step: str
-    done: int
-    total: int | None
+    step: str = "Starting"
+    done: int = 0
+    total: int | None = None
 
     @property
     def output(self) -> str:
@@ -133,7 +133,7 @@ def _job(folder: Path) -> Job:
     if _process(record) is None:
         marks: tuple[State, ...] = ("done", "cancelled", "failed")
         state = next((mark for mark in marks if (folder / mark).exists()), "interrupted")
-    progress = {"step": "Starting", "done": 0, "total": None} | _read(folder / "progress.json")
+    progress = _read(folder / "progress.json")
     return Job(folder, record["title"], record["args"], record["started"], state, **progress)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import insert, select, update
 
 from core.errors import FauxlensError
 from core.manifest.database import reading, writing
@@ -31,14 +31,11 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Recorded:
-    id: int
     command: str
     outcome: str
     reason: str | None
-    challenger: str | None
     log: str | None
     started_at: str
-    ended_at: str | None
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,6 @@ def last_settled(workspace: Workspace) -> str | None:
 
 def recent_runs(workspace: Workspace, limit: int) -> list[Recorded]:
     """The newest first."""
-    query = select(Run.id, Run.command, Run.outcome, Run.reason, Model.name, func.trim(Run.log, "\n"))
-    query = query.add_columns(Run.started_at, Run.ended_at).outerjoin(Model).order_by(Run.id.desc())
+    query = select(Run.command, Run.outcome, Run.reason, Run.log, Run.started_at).order_by(Run.id.desc())
     with reading(workspace) as connection:
         return [Recorded(*row) for row in connection.execute(query.limit(limit))]

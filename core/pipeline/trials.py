@@ -15,6 +15,7 @@ from core.manifest.tables.models import Model
 from core.manifest.tables.runs import Gate
 from core.pipeline.gate import Check, Judgement, Trial, judge
 from core.pipeline.promotion import crown, is_pinned
+from core.stats.estimate import TOO_FEW
 from core.stats.ranking import auc_difference
 from core.workspace import Workspace
 
@@ -32,7 +33,10 @@ def challenge(workspace: Workspace, challenger: str, champion: str) -> tuple[boo
         if new.parent_id is None and new.id > old.id:
             connection.execute(update(Model).where(Model.id == new.id).values(parent_id=old.id))
         if judgement.outcome != "passed":
-            return False, f"{challenger} does not replace {champion}: {judgement.reason}."
+            override = f" `fauxlens models promote {challenger}` overrules this." * (
+                judgement.outcome == TOO_FEW
+            )
+            return False, f"{challenger} does not replace {champion}: {judgement.reason}.{override}"
         if is_pinned(connection):
             return False, f"{challenger} passed the gate, but a rollback has pinned the champion."
         if not old.is_champion:

@@ -31,7 +31,7 @@ def show_model(name: str) -> None:
     found = history.details(workspace, name)
     made, judged = st.columns((2, 3), gap="large")
     with made:
-        linked_table((name, found.entry.role), found.facts.items())
+        st.markdown("  \n".join(f":gray[{key.capitalize()}:] {literal(v)}" for key, v in found.facts.items()))
         promotable = found.entry.runnable and not found.entry.is_champion
         if promotable and st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
             promotion.promote(workspace, name)
@@ -112,10 +112,9 @@ with st.container(horizontal=True):
     if before and st.button(f"Roll back to {literal(before)}", key=f"back-{before}", icon=":material/undo:"):
         promotion.rollback(workspace, before)
         st.rerun()
-    if current.pinned:
-        st.button(
-            "Release the pin", on_click=promotion.release, args=(workspace,), icon=":material/lock_open:"
-        )
+    if current.pinned and st.button("Release the pin", icon=":material/lock_open:"):
+        promotion.release(workspace)
+        st.rerun()
 job_panel()
 
 if entries:
@@ -134,7 +133,7 @@ if entries:
             for e in entries
         ],
     )
-    st.subheader("One model")
+    st.subheader("Details")
     show_model(session.choose_model())
 if current.model:
     st.subheader("Drift")

@@ -10,6 +10,7 @@ from core.workspace import Workspace
 from workbench.widgets import session
 from workbench.widgets.text import literal
 
+BRIEF = 400  # characters; a longer result stays in the expander
 RECENT_SECONDS = 15 * 60  # a tab opened this soon after a job ended still shows how it went
 
 
@@ -83,7 +84,8 @@ def _ending(job: jobs.Job) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             if job.state == "done":
-                st.success(f"**{title}**: done.")
+                brief = job.output if len(job.output) <= BRIEF else ""
+                st.success(f"**{title}**: done. {literal(brief)}")
             elif job.state == "failed":
                 _, mark, message = job.log.rpartition("Error: ")
                 st.error(f"**{title}** failed. {literal(message) if mark else 'The log says why.'}")
