@@ -25,7 +25,7 @@ _mixed = _mixed.having(func.min(_copy.label) != func.max(_copy.label))
 
 
 def _declares(label: str) -> Condition:
-    return Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None), label == HINT))
+    return Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None), HINT.is_(label)))
 
 
 # Each kind of evidence with the doubt that it adds to the model's, which is at most 1.

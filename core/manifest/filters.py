@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
-from sqlalchemy import ColumnElement, Row, Select, func, null, select
+from sqlalchemy import ColumnElement, Row, Select, and_, func, null, select
 
 from core.errors import UsageError
 from core.manifest.database import reading
@@ -69,7 +69,10 @@ _CONTENT: dict[str, Any] = {
     "shape": Content.width * 1.0 / Content.height,
     "bytes_per_pixel": Content.bytes * 1.0 / (Content.width * Content.height),
 }
-_SCORE: dict[str, Any] = {"probability": Prediction.probability, "logit": Prediction.logit}
+# Through `coalesce` the join stays an outer one, so SQLite starts at the images. Starting at the index on
+# scores, it would visit them in random order, five times slower.
+_PROBABILITY = func.coalesce(Prediction.probability, null())
+_SCORE: dict[str, Any] = {"probability": _PROBABILITY, "logit": func.coalesce(Prediction.logit, null())}
 _GROUPS: dict[tuple[str, object], Any] = {
     ("split", ALL_TESTS): IN_TESTS,
     ("label_state", "reviewed"): Image.label_state.in_(REVIEWED),
@@ -176,7 +179,7 @@ class ImageFilter:
         if self.outcome:
             scores.append(outcome_is(self.model, self.outcome))
         if self.measured:
-            scores.append(Prediction.content_id.is_not(None))
+            scores.append(_PROBABILITY.is_not(None))
         if scores and self.model is None:
             raise UsageError("Filtering by score needs a model; choose one.")
         if scores or scored:
@@ -240,10 +243,11 @@ def model_value(column: Any, model: str | None) -> Any:
 
 def predicted_by(model: str | None) -> Condition:
     """The condition that joins an image to that model's prediction."""
-    return (Prediction.model_id == model_value(Model.id, model)) & (Prediction.content_id == Image.content_id)
+    same = Prediction.content_id == Image.content_id
+    return and_(Prediction.model_id == model_value(Model.id, model), same)
 
 
-def outcome_is(model: str | None, outcome: str, probability: Any = Prediction.probability) -> Condition:
+def outcome_is(model: str | None, outcome: str, probability: Any = _PROBABILITY) -> Condition:
     """The condition that a model's call on an image has this outcome."""
     call, label = _one_of(OUTCOMES, outcome)
     flagged: Condition = probability >= model_value(Model.threshold, model)

@@ -96,7 +96,7 @@ def _score_note(row: ImageRow) -> str | None:
 
 def _facts(row: ImageRow) -> dict[str, str]:
     found = row.provenance or {}
-    credentials = "c2pa" in found and f"C2PA credentials ({found['c2pa']})"
+    credentials = f"C2PA credentials ({found['c2pa']})" if "c2pa" in found else None
     marks = ", ".join(filter(None, (found.get("tool"), found.get("source_type"), credentials)))
     quality = f" {row.jpeg_quality}" if row.jpeg_quality else ""
     facts = {

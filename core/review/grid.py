@@ -10,6 +10,7 @@ from core.manifest.filters import ImageFilter, images_query
 from core.manifest.labels import label_version
 from core.manifest.tables.images import Image
 from core.review.moves import Step, last_steps
+from core.review.sampling import chosen_by_score
 from core.workspace import Workspace
 
 
@@ -27,7 +28,9 @@ def read_grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], reviewe
     with reading(workspace) as connection:
         rows = connection.execute(images_query(wanted.model).where(Image.id.in_(ids)))
         found = {row.image_id: row._asdict() for row in rows}
-        scored = wanted.by_score or any(image["probability"] is not None for image in found.values())
+        scored = chosen_by_score(connection, wanted) or any(
+            image["probability"] is not None for image in found.values()
+        )
         return Grid(
             [found[image] for image in ids if image in found],
             label_version(connection),

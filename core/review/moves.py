@@ -1,7 +1,7 @@
 """What a key press asks for. A browser resends a move until it is acknowledged, so each is idempotent."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import Connection, delete, func, insert, select
 
@@ -9,7 +9,7 @@ from core.errors import UsageError
 from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING, decide, undo
 from core.manifest.tables.decisions import Decision, Skip
-from core.manifest.tables.images import Content
+from core.manifest.tables.images import Content, Image
 from core.workspace import Workspace
 
 CAUSES = (
@@ -75,7 +75,12 @@ def play(workspace: Workspace, reviewer: str, move: Move) -> int:
         return 0
     with reading(workspace) as connection:
         known = set(connection.execute(select(Content.id, Content.sha256).where(Content.id.in_(contents))))
-    if not contents or any((image.content_id, image.sha256) not in known for image in move.images):
+        files = set(
+            connection.scalars(select(Image.id).where(Image.id.in_([i.image_id for i in move.images])))
+        )
+    if not contents or any(
+        (i.content_id, i.sha256) not in known or i.image_id not in files for i in move.images
+    ):
         raise UsageError("An image is no longer in the workspace, so that decision was not recorded.")
     if move.kind == "skip":
         with writing(workspace) as connection:
@@ -114,7 +119,9 @@ def unskip(workspace: Workspace, reviewer: str, queue: str, contents: list[int] 
 
 def last_steps(connection: Connection, reviewer: str, queue: str, limit: int) -> list[Step]:
     """The reviewer's latest actions in a queue that have not been undone, oldest first."""
-    mine = select(Decision.action, Decision.decision, func.count(), Decision.image_id, Decision.content_id)
+    mine: Any = select(
+        Decision.action, Decision.decision, func.count(), Decision.image_id, Decision.content_id
+    )
     mine = mine.add_columns(Decision.picked, Decision.cause, Decision.note).where(STANDING)
     mine = mine.where(Decision.queue == queue, Decision.reviewer == reviewer).group_by(Decision.action)
     rows = connection.execute(mine.order_by(func.max(Decision.id).desc()).limit(limit)).all()

@@ -16,7 +16,7 @@ from core.manifest.filters import IN_TESTS, Condition, ImageFilter, Query, in_or
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import Model, Prediction
-from core.review.sampling import ONE_IN, draw_sample, shuffled
+from core.review.sampling import ONE_IN, chosen_by_score, draw_sample, shuffled
 
 DECK = 400  # images looked up at a time, so that a key press never waits for a query over the whole manifest
 
@@ -114,7 +114,11 @@ class Queue:
         left, tests, new = connection.execute(members.with_only_columns(*tally)).one()
         listed = members.add_columns(Prediction.probability).order_by(*order).limit(DECK)
         rows = connection.execute(listed).all() if left else []
-        chosen = [Entry(i, c, "score" if self.by_score and p is not None else None) for i, c, p in rows]
+        suspect = self.kind == "filter" and chosen_by_score(connection, self.wanted)
+        picks = (
+            "score" if suspect or (self.by_score and row.probability is not None) else None for row in rows
+        )
+        chosen = [Entry(row.id, row.content_id, picked) for row, picked in zip(rows, picks, strict=True)]
         sample = []
         if self.by_score:
             drawn = draw_sample(connection, self.wanted, self.name, tests, new)

@@ -9,6 +9,7 @@ from core.manifest.decisions import STANDING
 from core.manifest.filters import IN_TESTS, Condition, ImageFilter
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Image
+from core.manifest.tables.models import Model
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
@@ -24,14 +25,14 @@ def shuffled(content_id: Any = Image.content_id) -> Any:
 
 
 def draw_sample(connection: Connection, wanted: ImageFilter, queue: str, tests: int, new: int) -> list[int]:
-    """The images to go with a queue that has that many test images, and unlabelled ones, left to pick by score.
+    """The images to go with a queue that has that many test images and unlabelled ones left.
 
     A test image that was reviewed for any reason counts towards the sample. A new one does not.
     """
     scope = ImageFilter(**{name: getattr(wanted, name) for name in _SCOPE}).select(Image.id)
     arrival, scored = Image.declared_label.is_(None), Decision.picked == "score"
     kinds = (IN_TESTS & scored, arrival & scored, arrival & (Decision.picked == "random"))
-    done = select(*(func.count(case((kind, 1))) for kind in kinds)).join_from(Decision, Image)
+    done: Any = select(*(func.count(case((kind, 1))) for kind in kinds)).join_from(Decision, Image)
     tests_done, new_done, sampled = connection.execute(done.where(Decision.queue == queue, STANDING)).one()
     unlabelled = (Image.label_state == "unlabelled") & _still_random(connection)
     drawn: list[int] = []
@@ -39,6 +40,11 @@ def draw_sample(connection: Connection, wanted: ImageFilter, queue: str, tests: 
         if (size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1)) - have)) > 0:
             drawn += connection.scalars(scope.where(among).order_by(shuffled()).limit(size))
     return drawn
+
+
+def chosen_by_score(connection: Connection, wanted: ImageFilter) -> bool:
+    """Whether scores may have chosen a filter's images. For a subset, they may have if there is a model."""
+    return wanted.by_score or bool(wanted.subset and connection.scalar(select(Model.id).limit(1)))
 
 
 def _still_random(connection: Connection) -> Condition:

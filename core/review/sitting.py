@@ -70,11 +70,11 @@ class Sitting:
     def view(self) -> View:
         """Top up the hand with images that no other tab holds, and say how things stand."""
         with self._lock:
-            dealt = self._deal()
-            if not dealt and len(self._hand) < 2:
+            # At the very end too, so that "the last one" is said only of a queue that is empty now.
+            if len(self._deck) < 2 * HAND if self._more else not (self._deck or self._hand):
                 with reading(self.workspace) as connection:
                     self._take(self.queue.deck(connection))
-                dealt = self._deal()
+            dealt = self._deal()
             with reading(self.workspace) as connection:
                 self._hand += self._make(connection, dealt)
                 steps = self._steps[-UNDO_DEPTH:]

@@ -9,8 +9,10 @@ from core.datasets.ingest import ingest
 from core.errors import UsageError
 from core.manifest.database import writing
 from core.manifest.filters import ImageFilter
+from core.manifest.subsets import save_subset
 from core.manifest.tables.images import Image
 from core.review import queues, sitting
+from core.review.grid import read_grid
 from core.review.moves import Move, Shown, play, unskip
 from core.review.queues import Queue
 from core.review.sitting import Sitting, release
@@ -113,6 +115,15 @@ def test_later_arrivals_come_first_and_are_sampled_afresh(arrivals, image_tree, 
     assert (len(entries), len(days)) == (60, 45)
 
 
+def test_a_query_may_have_picked_by_score_so_its_new_images_only_train(arrivals):
+    ids = [row.image_id for row in images(arrivals, label_state="unlabelled")[:3]]
+    wanted = save_subset(arrivals, ids, "A query's result")
+    assert [entry.picked for entry in deck(arrivals, "filter", subset=wanted.subset).entries] == ["score"] * 3
+    assert read_grid(arrivals, wanted, ids, "first").picked == "score"
+    assert read_grid(arrivals, ImageFilter(model=MODEL), ids, "first").picked == "score"
+    assert read_grid(arrivals, ImageFilter(), ids, "first").picked is None
+
+
 def test_worth_labelling_offers_one_of_a_cluster_and_needs_no_model(ingested, photo, tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     for name, seed, quality in (("a", 901, 95), ("b", 901, 80), ("c", 902, 95)):
@@ -187,9 +198,11 @@ def test_progress_and_skips_are_kept_between_sittings(arrivals):
     assert deck(arrivals, "flagged", model=MODEL).entries[0].image_id == skipped.image_id
 
 
-def test_a_move_on_other_bytes_than_the_manifest_has_is_refused(ingested, query):
+@pytest.mark.parametrize("change", [{"sha256": "0" * 64}, {"image_id": 999}])
+def test_a_move_on_an_image_that_the_manifest_no_longer_has_is_refused(ingested, query, change):
+    shown = Shown(**{name: getattr(images(ingested)[0], name) for name in Shown.__annotations__} | change)
     with pytest.raises(UsageError, match="not recorded"):
-        play(ingested, "first", Move("tab/1", "fake", "browse", (Shown(1, 1, "0" * 64),)))
+        play(ingested, "first", Move("tab/1", "fake", "browse", (shown,)))
     assert query(ingested, "SELECT * FROM v_reviews") == []
 
 

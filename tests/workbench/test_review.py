@@ -251,7 +251,7 @@ def test_a_file_that_has_changed_cannot_be_labelled_unseen(page, url, workspace,
     photo(7000).save((first := images(workspace, source="gone")[0]).path)
     visit(page, url, "review?queue=false_positives&source=gone")
     expect(page.locator(".desk")).to_have_attribute("data-painted", first.sha256)
-    expect(page.locator(".stage")).to_contain_text("has changed")
+    expect(page.locator(".stage")).to_contain_text("did not load")
     page.keyboard.type("fs")
     on_screen(page)
     saved(page)

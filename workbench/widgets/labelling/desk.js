@@ -90,7 +90,6 @@ class Desk {
     if (data.reviewer) {
       document.cookie = `fauxlens_reviewer=${encodeURIComponent(data.reviewer)}; max-age=31536000; path=/; samesite=strict`;
     }
-    document.activeElement?.blur(); // the picker that led here must not swallow the first keys
     this.outbox.flush();
   }
 

@@ -5,6 +5,7 @@ const SETTLE_MS = 700; // for the eye to catch up when a picture changes without
 
 class Triage extends Desk {
   build() {
+    document.activeElement?.blur(); // the box for the reviewer's name must not swallow the first keys
     this.pictures = new Map();
     this.stage = new Stage();
     this.bar = el("progress");
@@ -105,7 +106,7 @@ class Triage extends Desk {
     const show = () => {
       if (turn !== this.turn) return;
       this.broken = !picture.image.naturalWidth;
-      if (this.broken) this.stage.tell("This file is missing or has changed since it was added. Skip or exclude it.");
+      if (this.broken) this.stage.tell("This image did not load: its file may have changed or gone. Skip or exclude it.");
       else this.stage.show(picture.image);
       // Keys count from the end of the frame that paints it, never for a picture that nobody has seen.
       const arm = () => turn === this.turn && this.setPainted(card);

@@ -1,6 +1,7 @@
 """One-image triage of a queue."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import asdict
 
 import streamlit as st
@@ -52,9 +53,11 @@ def _evidence(workspace: Workspace, sha256: str, name: str | None) -> None:
     """A dialog holds the keys, so the evidence on show is never about another image."""
     from workbench.widgets.evidence import load_model, show_evidence
 
+    model = None
+    with suppress(FauxlensError):  # imported scores have no model behind them
+        model = load_model(workspace, name) if name else None
     try:
         data = content_bytes(workspace, sha256)
-        model = load_model(workspace, name) if name else None
         show_evidence(decode(data), model, key=sha256, data=data)
     except FauxlensError as error:
         st.error(literal(error))
