@@ -21,6 +21,9 @@ Cell = str | tuple[str, ImageFilter]
 _TABLE_STYLE = """<style>
 .linked {display: block; overflow-x: auto; border-collapse: collapse; font-size: 14px}
 .linked :is(th, td) {padding: 5px 14px; border-bottom: 1px solid #8883; text-align: right}
+.linked td:not(:first-child) {white-space: nowrap}
+.linked a {color: inherit; text-decoration: underline dotted; text-underline-offset: 3px}
+.linked a:hover {text-decoration-style: solid}
 .linked :is(th, td):first-child {text-align: left; padding-left: 0}
 </style>"""
 
