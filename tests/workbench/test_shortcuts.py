@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from core.curation.selections import selection_names
@@ -19,3 +20,10 @@ def test_the_page_offers_the_audit_then_previews_without_saving(ingested, monkey
     assert not page.exception
     assert any("Matching keeps 80 of 80" in text.value for text in page.markdown)
     assert selection_names(ingested) == []
+
+
+def test_the_chart_by_origin_draws_both_classes(ingested, workbench_server, page):
+    audit_shortcuts(ingested)
+    page.goto(f"{workbench_server(ingested)}/shortcuts")
+    for origin in ("camera (real)", "alpha (fake)"):
+        expect(page.locator(".ytick").get_by_text(origin)).to_be_visible()

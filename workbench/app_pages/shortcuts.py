@@ -50,11 +50,13 @@ def show_strengths(audit: ShortcutAudit) -> None:
         st.caption(f"The same in every image: {', '.join(same)}.")
 
 
-def show_distribution(trait: Trait) -> None:
-    bins = trait.distribution.bins
-    # By position, since neighbouring bins can round to one name.
-    axis = {"title": trait.title, "tickvals": list(range(len(bins))), "ticktext": [bin.name for bin in bins]}
-    by_class, by_origin = st.tabs(["By class", "By generator and source"])
+def bins_axis(trait: Trait) -> dict[str, object]:
+    """Bins go by position, since neighbours can round to one name."""
+    names = [bin.name for bin in trait.distribution.bins]
+    return {"title": trait.title, "tickvals": list(range(len(names))), "ticktext": names}
+
+
+def show_classes(trait: Trait) -> None:
     figure, targets = go.Figure(), []
     for label in ("real", "fake"):
         counts = trait.distribution.of_class(label)
@@ -63,31 +65,32 @@ def show_distribution(trait: Trait) -> None:
         figure.add_bar(
             y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
         )
-        targets.append([bin_filter(trait.name, bin, label) for bin in bins])
-    figure.update_xaxes(axis)
+        targets.append([bin_filter(trait.name, bin, label) for bin in trait.distribution.bins])
+    figure.update_xaxes(bins_axis(trait))
     figure.update_layout(
         height=320, margin=MARGIN, yaxis={"tickformat": ".0%", "title": "share of the class"}
     )
-    with by_class:
-        linked_chart(figure, targets, f"classes-{trait.name}")
-        st.caption("Click a bar to see its images.")
+    linked_chart(figure, targets, f"classes-{trait.name}")
+    st.caption("Click a bar to see its images. Below: the counts for each generator and source.")
 
+
+def show_origins(trait: Trait) -> None:
     largest = sorted(trait.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
-    figure = go.Figure()
-    for label in ("real", "fake"):
-        spreads = [spread for spread in largest if spread.label == label]
-        figure.add_heatmap(
-            y=[f"{escape(spread.origin, quote=False)} ({label})" for spread in spreads],
-            z=[[count / sum(spread.counts) for count in spread.counts] for spread in spreads],
-            text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in spreads],
-            colorscale=["white", COLOURS[label]],
-            texttemplate="%{text}",
-            hoverinfo="skip",
-            showscale=False,
-        )
-    figure.update_traces(zmin=0, zmax=1)
-    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis=axis)
-    by_origin.plotly_chart(figure, config={"displayModeBar": False})
+    largest.sort(key=lambda spread: spread.label)
+    sign = {"real": -1, "fake": 1}
+    figure = go.Figure().add_heatmap(
+        y=[f"{escape(spread.origin, quote=False)} ({spread.label})" for spread in largest],
+        z=[[sign[s.label] * count / sum(s.counts) for count in s.counts] for s in largest],
+        text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in largest],
+        colorscale=[COLOURS["real"], "white", COLOURS["fake"]],
+        zmin=-1,
+        zmax=1,
+        texttemplate="%{text}",
+        hoverinfo="skip",
+        showscale=False,
+    )
+    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis=bins_axis(trait))
+    st.plotly_chart(figure, config={"displayModeBar": False})
 
 
 def show_match(result: Match) -> None:
@@ -154,7 +157,8 @@ traits = {trait.title: trait for trait in audit.traits}
 title = st.pills(
     "Trait", list(traits), default=next(iter(traits)), required=True, label_visibility="collapsed"
 )
-show_distribution(traits[title])
+show_classes(traits[title])
+show_origins(traits[title])
 
 st.subheader("Repair by matching")
 st.caption(
