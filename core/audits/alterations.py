@@ -35,7 +35,7 @@ def _colour(image: Image.Image, name: str) -> Image.Image:
 
 
 def _shared(image: Image.Image, route: str) -> Image.Image:
-    if route == "screenshot":  # scaled to fit a window, with some of the page around it
+    if route == "taken":  # scaled to fit a window, with some of the page around it
         shown = edits.scale(edits.shrink(image, 1350), 0.8)
         return ImageOps.expand(shown, max(1, min(shown.size) // 20), "white")
     posted = edits.jpeg(edits.shrink(image, 1080), 80)
@@ -59,6 +59,6 @@ ALTERATIONS = {
     "noise": Alteration("Noise deviation", _noise, (2, 5, 10)),
     "crop": Alteration("Cropped to", edits.crop, (0.9, 0.7, 0.5)),
     "colour": Alteration("Colour filter", _colour, ("warm", "vivid", "grey")),
-    "screenshot": Alteration("Shared as a", _shared, ("screenshot",)),
+    "screenshot": Alteration("Screenshot", _shared, ("taken",)),
     "social": Alteration("Social media", _shared, ("posted", "reposted"), lossy=True),
 }

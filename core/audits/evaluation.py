@@ -76,9 +76,8 @@ class SplitResult:
         dropped = f" Left out: {dropped}." if dropped else ""
         if not self.images:
             return f"{where} nothing can be measured.{dropped}"
-        rates = [f"catches {recall} of fakes"] * bool(recall.count) + [f"flags {alarms} of reals"] * bool(
-            alarms.count
-        )
+        parts = ("catches", recall, "fakes"), ("flags", alarms, "reals")
+        rates = [f"{verb} {estimate.of(things)}" for verb, estimate, things in parts if estimate.count]
         if self.auc.value is None:
             ranking = f"There are no {'reals' if recall.count else 'fakes'}, so there is no AUC."
         else:

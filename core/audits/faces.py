@@ -80,7 +80,7 @@ def example_faces(workspace: Workspace, band: int, label: str, limit: int) -> li
     labelled = _PRESENT.where(Image.label == label)
     query = select(Content.sha256, Lightness.lightness, Lightness.face).join_from(Lightness, Content)
     with reading(workspace) as connection:
-        rows = connection.execute(query.where(Lightness.band == band, labelled).limit(limit))
+        rows: Any = connection.execute(query.where(Lightness.band == band, labelled).limit(limit))
         return [Face(sha256, value, tuple(face["box"])) for sha256, value, face in rows]
 
 

@@ -1,7 +1,9 @@
 """Does a recipe hold on generators that it was not trained on? The train-by-test matrix."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,8 @@ class Options:
 
     @property
     def title(self) -> str:
-        return f"{self.recipe}, {self.design}" + ", as published" * self.as_published
+        recipe = " ".join([self.recipe, *(f"{key}={value}" for key, value in sorted(self.settings.items()))])
+        return f"{recipe}, {self.design}" + ", as published" * self.as_published
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,9 @@ class GeneratorAudit:
         )
         return (
             f"On generators that it was not trained on, the recipe {self.options.recipe} reaches "
-            f"AUC {first.auc} and catches {first.recall_at_5_percent} of fakes at a 5% false-positive "
-            f"rate.{seeds} The hardest is {worst.tested}, at AUC {worst.auc.brief}."
+            f"AUC {first.auc}. At a 5% false-positive rate it catches "
+            f"{first.recall_at_5_percent.of('fakes')}.{seeds} "
+            f"The hardest is {worst.tested}, at AUC {worst.auc.brief}."
         )
 
 
@@ -103,46 +107,31 @@ def audit_generators(workspace: Workspace, options: Options | None = None) -> Ge
     options = options or Options()
     if not 1 <= options.seeds <= MOST_SEEDS or options.limit < 1:
         raise UsageError(f"Seeds must be from 1 to {MOST_SEEDS}, and the limit at least 1.")
-    most, kind = recipes.recipe(options.recipe).max_images, f"{KIND}: {options.title}"
+    most, repaired = recipes.recipe(options.recipe).max_images, not options.as_published
+    kind, prefix = f"{KIND}: {options.title}", f"fit:{digest(options.title)}:"
     with workspace.lock():
-        revision = store.revision(workspace)
-        if stored := store.load(workspace, GeneratorAudit, kind, None, inputs := digest(revision, options)):
-            return stored
-        recipes.configure(options.recipe, options.settings)
-        repaired, prefix = not options.as_published, f"fit:{digest(options.title)}:"
-        planned = designs.fits(
-            options.design, designs.pool(workspace, options.limit, repaired=repaired), most, repaired=repaired
-        )
-        reasons = {fit.name: _cannot_fit(fit) for fit in planned}
-        skipped = [f"{name}: {reason}" for name, reason in reasons.items() if reason]
-        if not (planned := [fit for fit in planned if not reasons[fit.name]]):
+        revision, items = store.revision(workspace), designs.pool(workspace, options.limit, repaired=repaired)
+        planned = designs.fits(options.design, items, most, repaired=repaired)
+        skipped = [f"{fit.name}: {reason}" for fit in planned if (reason := _cannot_fit(fit))]
+        if not (planned := [fit for fit in planned if not _cannot_fit(fit)]):
             raise FauxlensError(f"No fit can be made ({skipped[0]}). Add more images or raise the limit.")
         cells, pooled = [], []
         for seed in range(options.seeds):
             unseen = []
             for number, fit in enumerate(planned, seed * len(planned) + 1):
-                trial = prefix + digest(
-                    options.settings,
-                    seed,
-                    *([_identity(i) for i in part] for part in (fit.train, fit.val, fit.test)),
-                )
-                if np.isnan(
-                    (scores := trials.read(workspace, trial, [i.image for i in fit.test])).probability
-                ).all():
+                trial, images = prefix + _fingerprint(options, fit, seed), [item.image for item in fit.test]
+                if np.isnan(trials.read(workspace, trial, images).probability).all():
                     say(f"Fit {number} of {len(planned) * options.seeds}: {fit.name}")
-                    trials.record(
-                        workspace, [(trial, *row, False) for row in _run(workspace, options, fit, seed)]
-                    )
-                    scores = trials.read(workspace, trial, [item.image for item in fit.test])
-                found, for_pool = _measure(fit, seed, trial, scores)
+                    rows = [(trial, *row, False) for row in _run(workspace, options, fit, seed)]
+                    trials.record(workspace, rows)
+                found, for_pool = _measure(fit, seed, trial, trials.read(workspace, trial, images))
                 cells += found
                 unseen.append(for_pool)
             pooled.append(_pool(seed, *map(np.concatenate, zip(*unseen, strict=True))))
-        audit = GeneratorAudit(
-            options, revision, cells, pooled, sum(fit.left_out for fit in planned), skipped
-        )
-        store.save(workspace, audit, kind, None, inputs)
-        trials.keep_only(workspace, prefix, {cell.trial for cell in cells})
+        left_out, kept = sum(fit.left_out for fit in planned), sorted({cell.trial for cell in cells})
+        audit = GeneratorAudit(options, revision, cells, pooled, left_out, skipped)
+        store.save(workspace, audit, kind, None, digest(revision, kept))
+        trials.keep_trials(workspace, prefix, kept)
         return audit
 
 
@@ -154,8 +143,12 @@ def stored_generator_audits(workspace: Workspace) -> list[GeneratorAudit]:
     return [audit for audit in found if audit]
 
 
-def _identity(item: designs.Item) -> tuple[object, ...]:
-    return item.image, item.example.sample.sha256, item.example.fake, item.example.origin, item.example.group
+def _fingerprint(options: Options, fit: Fit, seed: int) -> str:
+    images = (
+        [(image, e.sample.sha256, e.fake, e.origin, e.group) for image, _, _, e in part]
+        for part in (fit.train, fit.val, fit.test)
+    )
+    return digest(recipes.recipe(options.recipe), version("fauxlens"), seed, *images)
 
 
 def _cannot_fit(fit: Fit) -> str:
@@ -173,10 +166,11 @@ def _run(workspace: Workspace, options: Options, fit: Fit, seed: int) -> Iterato
     context = Context(workspace.cache_dir, seed, normalise=not options.as_published)
     train, val = ([item.example for item in part] for part in (fit.train, fit.val))
     model = fitting.fit(options.recipe, train, val, context, settings=options.settings).model
-    if options.as_published:
-        model = replace(
-            model, card=model.card.model_copy(update={"calibration": Calibration(), "threshold": 0.5})
-        )
+    # Leaving fakes out shifts a fit's odds against them; fits pool fairly with thresholds at one half.
+    own, threshold = model.card.calibration, float(np.clip(model.card.threshold, 1e-9, 1 - 1e-9))
+    centred = Calibration(slope=own.slope, intercept=own.intercept - math.log(threshold / (1 - threshold)))
+    changes = {"calibration": Calibration() if options.as_published else centred, "threshold": 0.5}
+    model = replace(model, card=model.card.model_copy(update=changes))
     for items in batched(fit.test, CHUNK):
         scores = model.score([item.example.sample for item in items], context)
         yield from zip(

@@ -36,6 +36,8 @@ MOST_IMAGES = 100_000
 BATCH_PIXELS, BATCH_IMAGES = 4_000_000, 256
 # A loss counts as a finding when it is surely there and at least this large.
 NOTABLE_LOSS = 0.05
+RULED_OUT_LOSS = 0.1
+_SCATTER = 2_654_435_761  # Knuth's multiplicative hash
 
 
 @dataclass(frozen=True)
@@ -71,22 +73,22 @@ class Robustness:
     outcomes: list[Outcome]
 
     @property
+    def holds(self) -> bool:
+        """Finding no harm reassures only where the sample was large enough to have shown some."""
+        return all(not o.hurts and o.accuracy_change.low > -RULED_OUT_LOSS for o in self.outcomes)
+
+    @property
     def sentence(self) -> str:
-        harmful, edits = [o for o in self.outcomes if o.hurts], len(self.outcomes)
+        harmful, edits = [o for o in self.outcomes if o.hurts], f"{len(self.outcomes)} edits"
         worst = min(harmful or self.outcomes, key=lambda outcome: outcome.accuracy_change.value or 0)
+        found = f"Too few images to tell whether any of {edits} hurts the model."
+        if harmful or self.holds:
+            found = f"Of {edits}, {len(harmful) or 'none'} clearly hurt{'s' * (len(harmful) < 2)} the model."
         if worst.accuracy_change.value is None:
-            return (
-                f"Too few test images to tell how the model stands up to edits (n = {worst.flipped.count})."
-            )
-        found = (
-            f"{len(harmful)} of {edits} edits clearly hurt"
-            if harmful
-            else f"None of {edits} edits clearly hurts"
-        )
-        ranking = f" and takes AUC from {self.untouched.auc.brief} to {worst.auc.brief}" * (
-            worst.auc.value is not None
-        )
-        return f"{found} the model. The worst, “{worst.title}”, flips {worst.flipped} of its calls{ranking}."
+            return found
+        ranking = f" and takes AUC from {self.untouched.auc.brief} to {worst.auc.brief}"
+        ranking *= worst.auc.value is not None
+        return f"{found} The worst, “{worst.title}”, flips {worst.flipped.of('its calls')}{ranking}."
 
 
 class _File(NamedTuple):
@@ -109,19 +111,20 @@ def audit_robustness(
     with workspace.lock():
         name = scored_model(workspace, model)
         bundle, revision = registry.folder(workspace, name), store.revision(workspace, name)
-        inputs = digest(revision, limit, sorted(only))
-        if stored := store.load(workspace, Robustness, KIND, name, inputs):
-            return stored
         sample = _sample(load_scored(workspace, name).held, limit)
         if not len(sample):
             raise FauxlensError(
                 f"There is no test image that {name} has not seen. Add labelled images and split."
             )
-        # A file that changes keeps its id, so the scores of an id hold only while its content is the same.
-        prefix = f"edit:{name}:"
-        version = prefix + digest(sample.image_id.tolist(), sample.content_id.tolist())
+        prefix, images = f"edit:{name}:", sample.image_id.tolist()
+        plain = ("", 0, f"{prefix}untouched")
+        # A file that is replaced keeps its id, but not its untouched score; its edited ones then go too.
+        same = trials.read(workspace, plain[2], images).probability == sample.probability
+        trials.keep_images(workspace, prefix, sample.image_id[same].tolist())
+        untouched = zip(images, sample.probability.tolist(), sample.flagged.tolist(), strict=True)
+        trials.record(workspace, ((plain[2], *row, False) for row in untouched))
         edits = [
-            (key, place, f"{version}:{key} {strength}")
+            (key, place, f"{prefix}{key} {strength}")
             for key, alteration in ALTERATIONS.items()
             if key in (only or ALTERATIONS)
             for place, strength in enumerate(alteration.strengths)
@@ -129,15 +132,9 @@ def audit_robustness(
         batches = list(_batches(_files(workspace, sample, edits)))
         for rows in parallel_map(partial(_score, bundle), batches, "Scoring edited images", local="inline"):
             trials.record(workspace, rows)
-        plain = ("", 0, f"{version}:untouched")
-        rows_now = zip(
-            sample.image_id.tolist(), sample.probability.tolist(), sample.flagged.tolist(), strict=True
-        )
-        trials.record(workspace, ((plain[2], *row, False) for row in rows_now))
-        untouched, *outcomes = (_outcome(workspace, sample, *edit) for edit in (plain, *edits))
-        result = Robustness(name, revision, untouched, outcomes)
-        store.save(workspace, result, KIND, name, inputs)
-        trials.keep_only(workspace, prefix, [trial for *_, trial in (plain, *edits)])
+        first, *outcomes = (_outcome(workspace, sample, *edit) for edit in (plain, *edits))
+        result = Robustness(name, revision, first, outcomes)
+        store.save(workspace, result, KIND, name, digest(revision, limit, sorted(only)))
         return result
 
 
@@ -147,8 +144,8 @@ def stored_robustness(workspace: Workspace, model: str, *, current: bool = False
 
 
 def _sample(held: Scored, limit: int) -> Scored:
-    """Half of each class where there are enough, drawn by a fixed seed and never by score."""
-    order = np.random.default_rng(0).permutation(len(held))
+    """Half of each class where there are enough, drawn by a hash of the id so that it changes little."""
+    order = np.argsort(held.content_id * _SCATTER % 2**32, kind="stable")
     fake = held.fake[order]
     turn = np.where(fake, fake.cumsum(), (~fake).cumsum())
     return held.where(np.sort(order[np.argsort(turn, kind="stable")[:limit]]))

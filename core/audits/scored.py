@@ -97,7 +97,7 @@ def load_scored(workspace: Workspace, model: str, *, unlabelled: bool = False) -
         .where(Image.side != "train", Image.status == OK, Image.id.not_in(_overlapping(model)))
         .order_by(Image.id)
     )
-    parts = {name: [np.empty(0, kind)] for name, (_, kind) in _COLUMNS.items()}
+    parts: dict[str, list[Array]] = {name: [np.empty(0, kind)] for name, (_, kind) in _COLUMNS.items()}
     members = defaultdict(list)
     names: dict[Any, Any] = {}
     with reading(workspace) as connection:

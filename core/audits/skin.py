@@ -9,7 +9,7 @@ from PIL import Image
 from core.stats.estimate import Array
 
 Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of whatever holds it."""
+"""Left, top, right and bottom; unless in pixels, as fractions of whatever holds it."""
 
 REGIONS: tuple[Box, ...] = ((0.36, 0.22, 0.64, 0.34), (0.18, 0.50, 0.38, 0.68), (0.62, 0.50, 0.82, 0.68))
 SMALLEST_FACE = 64
@@ -24,22 +24,17 @@ def find_face(image: Image.Image) -> Box | None:
     """The largest frontal face, by the published Haar settings: scale 1.1, five neighbours, 64 px.
 
     A coarse and lenient pass first picks the places worth that search, which then takes 40% of the time.
+    A second cascade must agree, since the first alone takes food and windows for faces.
     """
-    import cv2
-
-    grey, shrink = np.asarray(image.convert("L")), SMALLEST_FACE / _WINDOW
-    if min(grey.shape) < SMALLEST_FACE:
+    grey, (width, height) = image.convert("L"), image.size
+    if min(width, height) < SMALLEST_FACE:
         return None
-    small = cv2.resize(grey, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    for x, y, side, _ in _largest_first(_cascade().detectMultiScale(small, 1.15, 1), shrink):
-        left, top = (max(0, int(start - _MARGIN * side)) for start in (x, y))
-        around = grey[top : int(y + side + _MARGIN * side), left : int(x + side + _MARGIN * side)]
-        least = max(SMALLEST_FACE, int(0.6 * side))
-        for x, y, side, _ in _largest_first(
-            _cascade().detectMultiScale(around, 1.1, 5, minSize=(least, least))
-        ):
-            left, top, (width, height) = left + int(x), top + int(y), image.size
-            return left / width, top / height, (left + side) / width, (top + side) / height
+    for place in _search("default", grey, (0, 0, width, height), _WINDOW / SMALLEST_FACE, 1.15, 1, _WINDOW):
+        least = max(SMALLEST_FACE, 0.6 * (place[2] - place[0]))
+        for left, top, right, bottom in _search("default", grey, _around(place), 1, 1.1, 5, least):
+            zoom = 2 * _WINDOW / (right - left)
+            if _search("alt2", grey, _around((left, top, right, bottom)), zoom, 1.1, 3, 1.25 * _WINDOW):
+                return left / width, top / height, right / width, bottom / height
     return None
 
 
@@ -59,15 +54,30 @@ def l_star(pixels: Array) -> Array:
     """CIE L* of 8-bit sRGB pixels."""
     values = pixels / 255
     luminance = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4) @ _LUMINANCE
-    return np.where(luminance > 216 / 24389, 116 * np.cbrt(luminance) - 16, 24389 / 27 * luminance)
+    return np.asarray(
+        np.where(luminance > 216 / 24389, 116 * np.cbrt(luminance) - 16, 24389 / 27 * luminance)
+    )
 
 
-def _largest_first(found: Any, scale: float = 1.0) -> list[list[float]]:
-    return sorted(([float(v) * scale for v in box] for box in found), key=lambda box: (-box[2], box))
+def _around(box: Box) -> Box:
+    margin = _MARGIN * (box[2] - box[0])
+    return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+
+
+def _search(
+    cascade: str, grey: Image.Image, within: Box, zoom: float, step: float, neighbours: int, least: float
+) -> list[Box]:
+    """What a cascade finds in a part of the picture, scaled by `zoom`: in pixels, the largest first."""
+    left, top, right, bottom = np.clip(within, 0, grey.size * 2).astype(int).tolist()
+    size = round((right - left) * zoom), round((bottom - top) * zoom)
+    part = np.asarray(grey.resize(size, Image.Resampling.BOX, (left, top, right, bottom)))
+    found = _cascade(cascade).detectMultiScale(part, step, neighbours, minSize=(int(least), int(least)))
+    squares = sorted((np.reshape(found, (-1, 4)) / zoom).tolist(), key=lambda square: (-square[2], square))
+    return [(left + x, top + y, left + x + side, top + y + side) for x, y, side, _ in squares]
 
 
 @cache
-def _cascade() -> Any:
+def _cascade(name: str) -> Any:
     import cv2.data
 
-    return cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_default.xml")
+    return cv2.CascadeClassifier(f"{cv2.data.haarcascades}haarcascade_frontalface_{name}.xml")

@@ -59,6 +59,7 @@ def _ranges(scored: Scored, facet: str) -> Iterator[tuple[str, Conditions, Array
     values = scored.columns[facet]
     for low, high in pairwise(_EDGES[facet]):
         if len(which := np.flatnonzero((values >= low) & (values < (high or np.inf)))):
-            conditions: Conditions = {f"min_{facet}": low or 0} | ({f"max_{facet}": high} if high else {})
+            bounds = {f"min_{facet}": low, f"max_{facet}": high}
+            conditions: Conditions = {key: bound for key, bound in bounds.items() if bound is not None}
             name = f"{low} or more" if high is None else f"{low}–{high - 1}" if low else f"under {high}"
             yield name, conditions, which

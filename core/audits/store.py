@@ -1,5 +1,6 @@
 """Typed results in the manifest, and the revision of the data that they were computed from."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
 from typing import Any, TypeVar
@@ -72,4 +73,4 @@ def kinds(workspace: Workspace, prefix: str) -> list[str]:
         return list(connection.scalars(query))
 
 
-_adapter = cache(TypeAdapter[Any])
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, delete, insert, select
 
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import TrialScore
+from core.parallel import batched
 from core.stats.estimate import Array
 from core.workspace import Workspace
 
@@ -38,8 +39,20 @@ def read(workspace: Workspace, trial: str, images: Sequence[int]) -> Trial:
     return Trial(table[:, 0], table[:, 1] == 1, table[:, 2] == 1)
 
 
-def keep_only(workspace: Workspace, prefix: str, trials: Collection[str]) -> None:
+def keep_trials(workspace: Workspace, prefix: str, trials: Collection[str]) -> None:
     """Drop an audit's earlier trials, once the result that linked to them has been replaced."""
-    own: ColumnElement[bool] = TrialScore.trial.startswith(prefix, autoescape=True)
     with writing(workspace) as connection:
-        connection.execute(delete(TrialScore).where(own, TrialScore.trial.not_in(trials)))
+        connection.execute(delete(TrialScore).where(_of(prefix), TrialScore.trial.not_in(trials)))
+
+
+def keep_images(workspace: Workspace, prefix: str, images: Collection[int]) -> None:
+    """Drop all other images from an audit's trials."""
+    with reading(workspace) as connection:
+        others = set(connection.scalars(select(TrialScore.image_id).where(_of(prefix)))).difference(images)
+    for batch in batched(others, 10_000):
+        with writing(workspace) as connection:
+            connection.execute(delete(TrialScore).where(_of(prefix), TrialScore.image_id.in_(batch)))
+
+
+def _of(prefix: str) -> ColumnElement[bool]:
+    return TrialScore.trial.startswith(prefix, autoescape=True)

@@ -4,17 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import select
-
-from core.audits.evaluation import Evaluation, SplitResult, stored_evaluation
+from core.audits.evaluation import Evaluation, SplitResult, is_outside, stored_evaluation
 from core.audits.generators import stored_generator_audits
 from core.audits.lightness import stored_lightness
 from core.audits.robustness import stored_robustness
 from core.curation.shortcuts import stored_audit
 from core.detectors import registry
-from core.manifest.database import reading
-from core.manifest.filters import model_value
-from core.manifest.tables.models import Model
 from core.stats.estimate import Estimate
 from core.workspace import Workspace
 
@@ -81,7 +76,7 @@ def _separation(test: SplitResult) -> Check:
     recall = test.confusion.recall
     tones = _above(test.auc, GOOD_AUC, BAD_AUC), _above(recall, GOOD_RECALL, BAD_RECALL)
     ranking = "" if test.auc.value is None else f" AUC is {test.auc.brief}."
-    sentence = f"On {test.split} it catches {recall} of fakes.{ranking}"
+    sentence = f"On {test.split} it catches {recall.of('fakes')}.{ranking}"
     return Check(
         _worst(*tones), "Catching fakes", sentence if recall.count else "No fake was tested.", "evaluation"
     )
@@ -98,7 +93,7 @@ def _false_alarms(evaluation: Evaluation) -> Check:
     split = max(rates, key=lambda name: rates[name].low)
     worst = rates[split]
     passed = Estimate(1 - (worst.value or 0), 1 - worst.high, 1 - worst.low, worst.count)
-    sentence = f"It flags {worst} of the real images in {split}{', its worst set' * (len(rates) > 1)}."
+    sentence = f"On {split}{', its worst set,' * (len(rates) > 1)} it flags {worst.of('reals')}."
     return Check(
         _above(passed, 1 - GOOD_FALSE_POSITIVES, 1 - BAD_FALSE_POSITIVES),
         "False alarms",
@@ -139,21 +134,18 @@ def _unseen(workspace: Workspace, evaluation: Evaluation) -> Check:
     if unseen:
         worst = min(unseen, key=lambda part: part.recall.high)
         among = f", the hardest of {len(unseen)}" * (len(unseen) > 1)
-        sentence = f"It catches {worst.recall} of {worst.name}, which it never saw{among}."
+        sentence = f"It never saw {worst.name}{among}, and catches {worst.recall.of('its images')}."
         return Check(
             _worst(*(_above(s.recall, GOOD_RECALL, BAD_RECALL) for s in unseen)),
             title,
             sentence,
             "evaluation",
         )
-    with reading(workspace) as connection:
-        recipe = connection.scalar(select(model_value(Model.recipe, evaluation.model)))
+    card = None if is_outside(workspace, evaluation.model) else registry.card(workspace, evaluation.model)
     for audit in stored_generator_audits(workspace):
-        if (
-            audit.options.recipe == recipe
-            and not audit.options.as_published
-            and audit.options.design != "single"
-        ):
+        options = audit.options
+        same = card and (options.recipe, options.settings) == (card.recipe, card.settings)
+        if same and not options.as_published and options.design != "single":
             return Check(_above(audit.pooled[0].auc, GOOD_AUC, BAD_AUC), title, audit.sentence, "generators")
     sentence = (
         "It was not tested on a generator known to be new to it, and detectors often fail on those. "
@@ -175,9 +167,13 @@ def _calibration(test: SplitResult) -> Check:
 
 def _audits(workspace: Workspace, model: str) -> Iterator[Check]:
     if robustness := stored_robustness(workspace, model):
-        # Finding no harm is reassuring only where the sample could have shown some.
-        sure = all(outcome.accuracy_change.low > -0.1 for outcome in robustness.outcomes)
-        tone: Tone = "caution" if any(o.hurts for o in robustness.outcomes) else "good" if sure else "unknown"
+        tone: Tone = (
+            "caution"
+            if any(o.hurts for o in robustness.outcomes)
+            else "good"
+            if robustness.holds
+            else "unknown"
+        )
         yield Check(tone, "Edited images", robustness.sentence, "robustness")
     else:
         yield Check("unknown", "Edited images", "Not tested. Run `fauxlens audit robustness`.", "robustness")

@@ -52,6 +52,10 @@ class Estimate:
     def basis(self) -> str:
         return f"n = {self.count:,}" if self.hits is None else f"{self.hits:,} of {self.count:,}"
 
+    def of(self, things: str) -> str:
+        """`2.7% of reals (95% interval 2.4–3.1%; 272 of 10,000)`."""
+        return str(self).replace(" (", f" of {things} (", 1)
+
     def __str__(self) -> str:
         """For a sentence: `2.7% (95% interval 2.4–3.1%; 272 of 10,000)`."""
         if self.value is None:

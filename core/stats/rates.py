@@ -55,8 +55,12 @@ class Confusion:
 def confusion(flagged: Array, fake: Array, groups: Array | None = None) -> Confusion:
     """Compare calls with labels. Precision and F1 need both classes, so one class leaves them unmeasured."""
     both = fake.any() and not fake.all()
+    cells = np.bincount(2 * fake.astype(int) + flagged, minlength=4).tolist()
     return Confusion(
-        *(int(cell) for cell in np.bincount(2 * fake.astype(int) + flagged, minlength=4)),
+        true_negative=cells[0],
+        false_positive=cells[1],
+        false_negative=cells[2],
+        true_positive=cells[3],
         accuracy=rate(flagged == fake, groups),
         precision=rate(fake, groups, flagged) if both else unmeasured(len(fake)),
         recall=rate(flagged, groups, fake),

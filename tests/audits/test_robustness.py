@@ -59,7 +59,8 @@ def test_only_new_edits_are_scored_and_old_samples_are_dropped(held_out, query, 
     audit_robustness(held_out, limit=4, only=["jpeg", "screenshot"])
     assert np.sum(sizes) == 4
     audit_robustness(held_out, limit=2, only=["screenshot"])
-    assert query(held_out, "SELECT count(*) FROM trial_scores") == [(4,)]
+    assert np.sum(sizes) == 4
+    assert query(held_out, "SELECT count(DISTINCT image_id) FROM trial_scores") == [(2,)]
 
 
 def test_what_cannot_be_done_is_refused_by_name(ingested, outside):

@@ -49,3 +49,8 @@ def test_the_largest_face_is_taken_and_a_tiny_one_is_not(shared):
     image.paste(portrait, (400, 20))
     left, _, right, _ = find_face(image)
     assert 400 < left * 700 < right * 700 < 660
+
+
+def test_food_is_seldom_taken_for_faces(shared):
+    paths = sorted((shared / "field" / "fake" / "sdxl").glob("*.jpg"))[:40]
+    assert sum(find_face(load(str(path)).image) is not None for path in paths) <= 1

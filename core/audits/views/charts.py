@@ -69,6 +69,7 @@ def estimates(
         },
         "mode": "markers",
         "marker": {"color": colour, "size": 9},
+        "cliponaxis": False,
         "hovertext": [str(estimate) for estimate in values],
         "hoverinfo": "text",
         **trace,

@@ -45,7 +45,8 @@ def overview(evaluation: Evaluation) -> Iterator[Block]:
 
 
 def curves(evaluation: Evaluation) -> Iterator[Block]:
-    drawn = [(r.split, r.curve, colour) for r, colour in zip(evaluation.tests, cycle(OTHERS)) if r.curve]
+    ranked = (result for result in evaluation.tests if result.curve)
+    drawn = [(r.split, r.curve, colour) for r, colour in zip(ranked, cycle(OTHERS)) if r.curve]
     if not drawn:
         return
 
@@ -98,6 +99,8 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
             yield from _origins(images, facet, parts)
     if result.members:
         yield from _members(result)
+    if any(part.facet in FACETS for part in result.slices):
+        yield Text("By kind of image", "heading")
     for facet, title in FACETS.items():
         if parts := [part for part in result.slices if part.facet == facet]:
             rows = [
@@ -174,7 +177,7 @@ def _column(model: str, result: SplitResult) -> dict[str, Cell]:
         "Reals flagged": share(cells.false_positive_rate, replace(images, outcome="false_positive")),
         "Precision": share(cells.precision, replace(images, outcome="true_positive")),
         "F1": measure(cells.f1, images),
-        "Unsure (counted above)": share(result.unsure, replace(images, outcome="unsure"))
+        "Unsure, yet counted": share(result.unsure, replace(images, outcome="unsure"))
         if result.unsure.hits
         else "0",
         "Left out as seen": count(result.left_out, replace(images, measured=0)),

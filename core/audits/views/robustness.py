@@ -25,6 +25,8 @@ def overview(audit: Robustness) -> Iterator[Block]:
         _curves(ALTERATIONS[key].title, [audit.untouched, *outcomes])
         for key, outcomes in groupby(audit.outcomes, lambda outcome: outcome.alteration)
     ]
+    for chart in charts[:1]:
+        chart.figure["layout"]["showlegend"] = True
     yield from map(Row, batched(charts, 3))
     rows: list[list[Cell]] = [
         [
@@ -69,4 +71,10 @@ def _curves(title: str, outcomes: list[Outcome]) -> Chart:
         for name, field, colour, _ in _LINES
     ]
     targets = [[_images(outcome, label) for outcome in outcomes] for *_, label in _LINES]
-    return Chart(title, figure(traces, {"type": "category"}, UNIT, 250), targets)
+    return Chart(
+        title,
+        figure(
+            traces, {"type": "category"}, UNIT, 230, showlegend=False, scattermode="group", scattergap=0.7
+        ),
+        targets,
+    )

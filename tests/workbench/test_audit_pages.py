@@ -1,0 +1,84 @@
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
+
+from core.audits import store
+from core.audits.evaluation import evaluate, stored_evaluation
+from core.audits.generators import Options, audit_generators
+from core.audits.lightness import audit_lightness
+from core.audits.robustness import audit_robustness
+from core.detectors.training import train
+from core.manifest.decisions import decide
+
+NAVIGATION = Path(__file__).parents[2] / "workbench" / "navigation.py"
+TEST_FAKE = "SELECT id, content_id FROM images WHERE split = 'test' AND label = 'fake' LIMIT 1"
+
+
+@pytest.fixture
+def visit(ingested, monkeypatch):
+    monkeypatch.setenv("FAUXLENS_WORKSPACE", str(ingested.root))
+    train(ingested, "forensic")
+
+    def open_page(name):
+        page = AppTest.from_file(NAVIGATION, default_timeout=120).switch_page(f"app_pages/{name}.py")
+        page.session_state["reviewer"] = "first"
+        page.run()
+        assert not page.exception
+        assert not page.error
+        return page
+
+    return open_page
+
+
+def text(page):
+    return " ".join(element.value for element in page.markdown).replace("\\", "")
+
+
+def test_each_page_offers_its_audit_and_then_leads_with_the_finding(ingested, visit):
+    audits = {
+        "evaluation": ("Evaluate", lambda: evaluate(ingested)),
+        "lightness": ("Audit lightness", lambda: audit_lightness(ingested)),
+        "robustness": ("Audit robustness", lambda: audit_robustness(ingested, limit=4, only=["blur"])),
+        "generators": ("Audit generators", lambda: audit_generators(ingested, Options(recipe="forensic"))),
+    }
+    for name, (button, audit) in audits.items():
+        assert button in [found.label for found in visit(name).button]
+        assert audit().sentence in text(visit(name))
+
+
+def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, query):
+    evaluate(ingested)
+    page = visit("calibration")
+    page.segmented_control[0].set_value("fixed").run()
+    page.select_slider[0].set_value(0.99).run()
+    next(button for button in page.button if button.label == "Adopt this threshold").click().run()
+    assert query(ingested, "SELECT threshold = 0.99, is_champion FROM v_models") == [(0, 1), (1, 0)]
+    assert "the AUC of forensic-1 minus that of forensic-2 is +0.0000" in text(visit("compare"))
+
+
+def test_new_labels_are_measured_at_once_or_else_the_page_says_so(ingested, visit, query, monkeypatch):
+    model = evaluate(ingested).model
+    decide(ingested, dict(query(ingested, TEST_FAKE)), "real", "first", "filter")
+    with monkeypatch.context() as large:
+        large.setattr(store, "SMALL", 10)
+        assert "have changed since" in visit("evaluation").warning[0].value
+    assert "Before and after review" in visit("evaluation").subheader[0].value
+    assert stored_evaluation(ingested, model, current=True).label_version == 1
+
+
+def test_a_confusion_cell_and_a_marker_open_their_images(ingested, workbench_server, page):
+    train(ingested, "forensic")
+    test, url = evaluate(ingested).headline, workbench_server(ingested)
+    page.goto(f"{url}/evaluation")
+    page.get_by_role("row", name="Labelled fake").get_by_role("link").last.click()
+    expect(page.get_by_text(f"{test.confusion.true_positive} images").first).to_be_visible()
+    page.goto(f"{url}/evaluation")
+    marker = page.locator(".scatterlayer .point").first
+    marker.scroll_into_view_if_needed()
+    marker.hover(force=True)
+    expect(page.locator(".hovertext")).to_be_visible()
+    marker.click(force=True)
+    expect(page).to_have_url(re.compile(r"/browse\?.*generator="))
