@@ -14,8 +14,9 @@ from core.curation.clusters import Cluster, Member
 from core.curation.dedupe import unsearched
 from core.errors import FauxlensError
 from core.manifest import decisions
+from core.manifest.database import reading
 from core.manifest.filters import ImageFilter
-from core.manifest.labels import LABEL_STATES
+from core.manifest.labels import LABEL_STATES, label_version
 from core.palette import COLOURS
 from workbench.pictures import picture_url
 from workbench.widgets import session
@@ -33,11 +34,13 @@ STYLE = """<style>
 Record = Callable[[str], object]
 
 workspace = session.workspace()
+with reading(workspace) as connection:
+    seen = label_version(connection)  # a colleague's later decision is disputed, not overruled
 
 
 def decision(choice: str, shown: dict[int, int]) -> Record:
     return lambda action: decisions.decide(
-        workspace, shown, choice, session.reviewer(), "clusters", action=action
+        workspace, shown, choice, session.reviewer(), "clusters", action=action, seen=seen
     )
 
 
