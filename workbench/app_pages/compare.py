@@ -58,4 +58,6 @@ else:
         partial(stored_comparison, workspace, first, second, split), None, "Compare", args
     )
 show(view.overview(comparison), "overview")
-show(view.disagreements(comparison), "disagreements")
+if kinds := {pictures.title: pictures for pictures in view.disagreements(comparison)}:
+    st.header("Where they disagree", anchor=False)
+    show([kinds[st.selectbox("Show", kinds, width=520)]], "disagreements")

@@ -34,12 +34,10 @@ LIMITS = (
 
 def data_card(workspace: Workspace) -> Iterator[Block]:
     counts = summary(workspace)
-    usable, unusable = counts.count(status=OK), counts.count() - counts.count(status=OK)
-    yield Text(
-        f"{usable:,} usable images, {counts.count(status=OK, label=None):,} of them without a label; "
-        f"{unusable:,} other files are unreadable or missing.",
-        "lead",
-    )
+    usable, unlabelled = counts.count(status=OK), counts.count(status=OK, label=None)
+    unusable = counts.count() - usable
+    others = f" {unusable:,} other files are unreadable or missing." * bool(unusable)
+    yield Text(f"{usable:,} usable images, {usable - unlabelled:,} of them labelled.{others}", "lead")
     splits = counts.by("split", "label")
     names = sorted(
         {split for split, _ in splits if split}, key=lambda name: (name != "train", name != "val", name)

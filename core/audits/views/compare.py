@@ -33,7 +33,7 @@ def overview(comparison: Comparison) -> Iterator[Block]:
     yield Text("Only images that both models have scored, and that neither has seen, are counted.", "note")
 
 
-def disagreements(comparison: Comparison) -> Iterator[Block]:
+def disagreements(comparison: Comparison) -> Iterator[Pictures]:
     for side, images in _sides(comparison):
         for label, verb in (("fake", "catches"), ("real", "wrongly flags")):
             if side.alone[label]:

@@ -17,6 +17,10 @@ from core.stats.reliability import BINS
 
 MOST_DRAWN = 25
 FACETS = {"side": "Short side (px)", "quality": "JPEG quality", "format": "Format", "category": "Category"}
+_CELLS = {
+    "Labelled real": ("true_negative", "false_positive"),
+    "Labelled fake": ("false_negative", "true_positive"),
+}
 _SEEN = {True: "seen", False: "unseen", None: "not known"}
 
 
@@ -86,11 +90,9 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
         return
     images, cells = measured(model, result.split), result.confusion
     matrix = [
-        [f"Labelled {label}", *(count(getattr(cells, name), replace(images, outcome=name)) for name in names)]
-        for label, names in (
-            ("real", ("true_negative", "false_positive")),
-            ("fake", ("false_negative", "true_positive")),
-        )
+        [title, *(count(getattr(cells, name), replace(images, outcome=name)) for name in names)]
+        for title, names in _CELLS.items()
+        if any(getattr(cells, name) for name in names)
     ]
     yield Row([Table(["Confusion matrix", "Called real", "Called fake"], matrix), histogram(model, result)])
     for facet, title in (("generator", "Fakes caught, by generator"), ("source", "Reals flagged, by source")):

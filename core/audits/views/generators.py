@@ -51,7 +51,7 @@ def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
     repair = (
         "As published: no JPEG pass on lossless files, leaked training copies kept, and a threshold of 0.5."
         if audit.options.as_published
-        else f"Left out of the tests: {audit.left_out:,} images grouped with a fit's own."
+        else f"{audit.left_out:,} test images grouped with a fit's own are left out." * bool(audit.left_out)
     )
     yield Text(f"Each row is a fit of the recipe, not a stored model. {repair}", "note")
 
