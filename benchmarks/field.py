@@ -101,9 +101,8 @@ def main() -> None:
     for name, pooled in odds.items():
         print(f"{options.recipe}, {name}: {figures(pooled, fake)}")
     right = flagged == fake
-    print(
-        f"unsure {unsure.mean():.1%}; right {right[unsure].mean():.1%} of those, {right[~unsure].mean():.1%} else"
-    )
+    print(f"unsure: {unsure.mean():.1%}")
+    print(f"right: {right[unsure].mean():.1%} of the unsure, {right[~unsure].mean():.1%} of the others")
     for origin in dict.fromkeys(origins):
         print(f"  {origin}: {flagged[origins == origin].mean():.0%} flagged")
     print(f"{time.perf_counter() - started:.0f} s")

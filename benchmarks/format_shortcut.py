@@ -2,8 +2,8 @@
 
     python benchmarks/format_shortcut.py ../shared/data/faces [--recipe auto] [--cache DIR]
 
-It trains on a copy whose fakes are PNG and whose reals are JPEG at quality 75, then scores the test fakes both as
-PNG and as JPEG 75. It does so with the default JPEG pass on lossless files, and without it for comparison.
+It trains on a copy whose fakes are PNG and whose reals are JPEG at quality 75, then scores the test fakes
+both as PNG and as JPEG 75: with the default JPEG pass on lossless files, and without it for comparison.
 """
 
 import argparse

@@ -25,9 +25,9 @@ from core.stats.rates import rate
 # Calling a real photograph fake is the costlier mistake for someone who has checked nothing else.
 POLICY = "fpr:0.05"
 TERMS = (
-    "Fitted on public images, among them ImageNet, COCO, BSDS500, CID22, CLIC and FFHQ. Several of these allow "
-    "only non-commercial use or state no licence, so treat this head as for research and evaluation, and train "
-    "your own for anything else. It holds no image. The DINOv2 backbone is Apache-2.0 and is downloaded apart."
+    "Fitted on public images, among them ImageNet, COCO, BSDS500, CID22, CLIC and FFHQ. Several sources "
+    "allow only non-commercial use or state no licence, so treat this head as for research and evaluation, "
+    "and train your own for anything else. It holds no image."
 )
 
 
@@ -53,8 +53,8 @@ def main() -> None:
     flagged = probability >= threshold
     notes = (
         f"On generators and sources held out in turn: {figures(unseen, fake)}. At its threshold it flags "
-        f"{rate(flagged[fake])} of fakes and {rate(flagged[~fake])} of real images. The recipe and the threshold "
-        f"were chosen on these same images, so expect somewhat less. {TERMS}"
+        f"{rate(flagged[fake])} of fakes and {rate(flagged[~fake])} of real images. The recipe and the "
+        f"threshold were chosen on these same images, so expect somewhat less. {TERMS}"
     )
     card = {"calibration": calibration, "policy": POLICY, "history": fitted.history, "notes": notes}
     model = assemble(

@@ -27,11 +27,7 @@ def logistic(features: Features, fake: Flags, _: Names, penalties: Sequence[floa
 def ridge(
     features: Features, fake: Flags, origins: Names, penalties: Sequence[float]
 ) -> tuple[Floats, Floats]:
-    """Ridge regression to +1 and -1 on standardised features, balanced by class and origin.
-
-    Unlike a logistic fit it keeps learning from the images that are already on the right side, so it leans
-    on many weak cues rather than on the few that happen to separate the training generators.
-    """
+    """Ridge regression to +1 and -1 on standardised features, balanced by class and origin."""
     from sklearn.linear_model import Ridge
 
     centre, spread = moments(features)

@@ -44,19 +44,20 @@ def predict(workspace: Workspace, model: str | None = None) -> int:
     return done
 
 
-def _unscored(model_id: int) -> Select[Any]:
+def _unscored(model_id: int) -> Select[*tuple[Any, ...]]:
     scored = exists().where(Prediction.model_id == model_id, Prediction.content_id == Image.content_id)
-    query: Select[Any] = (
+    return (
         select(func.min(Image.id), Image.content_id, IMAGE_PATH, SHORT_SIDE, Content.sha256)
         .join_from(Image, Content)
         .join(Root)
         .where(Image.status == OK, ~scored)
         .group_by(Image.content_id)
     )
-    return query
 
 
-def _chunks(workspace: Workspace, query: Select[Any]) -> Iterator[Sequence[Row[Any]]]:
+def _chunks(
+    workspace: Workspace, query: Select[*tuple[Any, ...]]
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     after = 0
     while True:
         page = query.where(Image.content_id > after).order_by(Image.content_id).limit(CHUNK)
@@ -81,7 +82,7 @@ def _store(workspace: Workspace, model_id: int, content_ids: Sequence[int], scor
             "unfamiliar": bool(scores.unfamiliar[i]),
             "members": {name: float(values[i]) for name, values in members.items()} or None,
         }
-        for i in np.flatnonzero(~np.isnan(scores.logit))
+        for i in np.flatnonzero(~np.isnan(scores.logit)).tolist()
     ]
     fitted = (ModelImage.model_id == model_id) & (ModelImage.content_id == bindparam("content"))
     unseen = select(ModelImage.out_of_fold).where(fitted).scalar_subquery()

@@ -46,7 +46,7 @@ class Settings(Strict):
     crop: float = Field(default=DEFAULT.crop, gt=0, le=1)
     equalise: bool = True
     head: Literal["ridge", "logistic"] = "ridge"
-    penalties: tuple[PositiveFloat, ...] = Field(default=(0.03, 0.1, 0.3, 1.0, 3.0), min_length=1)
+    penalties: tuple[PositiveFloat, ...] = Field(default=(0.1, 0.3, 1.0, 3.0), min_length=1)
 
 
 class Config(Strict):
@@ -84,10 +84,12 @@ class Probe:
 
         extractor = self.config.extractor
         image = equalised(sample.load(extractor.decode_side), self.config.jpeg_quality)
-        layers = [x[0].float().cpu().numpy() for x in network.places(extractor, extractor.view(image)[None])]
-        if not extractor.layers or len({len(layer) for layer in layers}) > 1:
+        parts = [x[0].float().cpu().numpy() for x in network.places(extractor, extractor.view(image)[None])]
+        if len(counts := {len(part) for part in parts} - {1}) != 1:
             return None
-        pushes = (np.hstack(layers) @ self.weights + self.config.bias).astype(np.float32)
+        # A class token has no place, so its share is spread evenly.
+        places = np.hstack([np.broadcast_to(part, (max(counts), part.shape[1])) for part in parts])
+        pushes = (places @ self.weights + self.config.bias).astype(np.float32)
         grid = Image.fromarray(pushes.reshape(round(len(pushes) ** 0.5), -1))
         canvas = Image.new("F", [max(1, round(side * 128 / max(image.size))) for side in image.size])
         left, top, right, bottom = map(round, extractor.box(*canvas.size))
@@ -106,7 +108,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     quality = typical_quality(train, context) if settings.equalise else None
     samples = [example.sample for example in train]
     features = extract(extractor, samples, quality, context.cache_dir)
-    require_read(samples, np.isfinite(features).any(1))
+    require_read(samples, np.asarray(np.isfinite(features).any(1)))
 
     fake, origins = labels(train), np.array([example.origin for example in train])
     groups = np.array([example.group or f"#{index}" for index, example in enumerate(train)])
@@ -122,7 +124,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
 
     weights, bias = HEADS[settings.head](features, fake, origins, [penalty])
     centre, spread = heads.moments(features)
-    reach = FAR * np.quantile(_distance(features, centre, spread), 0.99)
+    reach = FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
     config = Config(extractor=extractor, jpeg_quality=quality, penalty=penalty, bias=bias[0], reach=reach)
     unseen = None if by_group is None else heads.out_of_fold(*data, [penalty], by_group)[:, 0]
     return Fitted(Probe(config, weights[:, 0], centre, spread), unseen, history)

@@ -63,7 +63,9 @@ def train(
             if available > entry.max_images:
                 say(f"{recipe} takes {entry.max_images:,} of the {available:,} training images.")
             context = Context(workspace.cache_dir, seed)
-            trained = fitting.fit(recipe, *sets.values(), context, settings=settings, policy=policy)
+            trained = fitting.fit(
+                recipe, sets["train"], sets["val"], context, settings=settings, policy=policy
+            )
             card = trained.model.card.model_copy(update={"selection": selection})
             images = record(trained, *sets.values())
             name = registry.register(workspace, replace(trained.model, card=card), images, fingerprint)

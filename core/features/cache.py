@@ -51,8 +51,9 @@ def erase(cache_dir: Path, sha256s: Iterable[str]) -> None:
 def trim(cache_dir: Path, max_bytes: int) -> None:
     """Drop the oldest vectors until the file is about this size."""
     # Beside its vector, a row takes its key twice over and the slack at the end of its pages.
-    surplus = """SELECT id FROM (SELECT rowid AS id, sum(length(vector) * 1.4 + 256) OVER (ORDER BY rowid DESC)
-                 AS bytes FROM features) WHERE bytes > ?"""
+    surplus = """SELECT id FROM (
+        SELECT rowid AS id, sum(length(vector) * 1.4 + 256) OVER (ORDER BY rowid DESC) AS bytes FROM features
+    ) WHERE bytes > ?"""
     with _opened(cache_dir) as cache:
         if (cache_dir / FILE_NAME).stat().st_size > max_bytes:
             cache.execute(f"DELETE FROM features WHERE rowid IN ({surplus})", (max_bytes,))

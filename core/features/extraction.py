@@ -70,5 +70,7 @@ def _compute(
             picture = sample.load(extractor.decode_side)
             views.append(extractor.view(equalised(picture, quality)))
             passes[index] = (quality or cache.NO_PASS) if picture.lossless else cache.LOSSY
-    vectors = network.run(extractor, np.stack(views)) if views else []
+    if not views:
+        return []
+    vectors = network.run(extractor, np.stack(views))
     return list(zip(passes, passes.values(), vectors, strict=True))

@@ -15,8 +15,8 @@ REVISION = 1
 class Extractor(BaseModel):
     """Shows a backbone the central square of an image at `size` pixels, and pools what it answers.
 
-    `layers` names the backbone's modules to read: each gives its mean over the image. With none, the vector
-    is the network's own pooled output. `crop` is the share of the short side that is kept.
+    `layers` names the backbone's modules to read: each gives its class token and its mean over the image.
+    With none, the vector is the network's own pooled output. `crop` is the share of the short side kept.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -49,4 +49,4 @@ class Extractor(BaseModel):
 
 
 # What `auto` reads. The middle of the network holds texture; its end holds the subject, which misleads.
-DEFAULT = Extractor(backbone="vit_small_patch14_dinov2.lvd142m", layers=("blocks.5.mlp.act",))
+DEFAULT = Extractor(backbone="vit_base_patch14_dinov2.lvd142m", layers=("blocks.3", "blocks.4", "blocks.5"))

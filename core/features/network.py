@@ -40,28 +40,44 @@ def one_thread_each(batches: int) -> Iterator[None]:
 
 def run(extractor: Extractor, views: NDArray[np.uint8]) -> NDArray[np.float16]:
     """One vector for each view."""
-    pooled = [layer.mean(1, dtype=torch.float32) for layer in places(extractor, views)]
+    pooled = [part.mean(1, dtype=torch.float32) for part in places(extractor, views)]
     return torch.cat(pooled, 1).cpu().numpy().astype(np.float16)
 
 
 @torch.inference_mode()
 def places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]:
-    """For each layer, its answer at each place in each view: [view, place, channel]."""
+    """Each layer's class token, if it has one, and its answer at each place: [view, place, channel]."""
     dtype = backbones.fast_dtype()
     with _loading:
         network = _network(extractor, dtype)
     pixels = torch.tensor(views).to(backbones.device()) / 255
     pixels = (pixels - pixels.new_tensor(extractor.mean)) / pixels.new_tensor(extractor.std)
     pixels = pixels.permute(0, 3, 1, 2).to(dtype)
-    if not extractor.layers:
+    try:
+        return _parts(network, extractor.layers, pixels)
+    except (AssertionError, LookupError, RuntimeError) as error:
+        raise FauxlensError(
+            f"{extractor.backbone} cannot be read at {extractor.size} px and {list(extractor.layers)}: "
+            f"{error}. Change the `size` or `layers` setting."
+        ) from error
+
+
+def _parts(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[torch.Tensor]:
+    if not layers:
         return [network(pixels)[:, None]]
     read = _pass.read = {}
     with suppress(_DeepEnoughError):
         network(pixels)
     del _pass.read
-    skipped = getattr(network, "num_prefix_tokens", 0)
-    layers = (read[name] for name in extractor.layers)
-    return [layer[:, skipped:] if layer.ndim == 3 else layer.flatten(2).mT for layer in layers]
+    parts, prefix = [], getattr(network, "num_prefix_tokens", 0)
+    for tokens in (read[name] for name in layers):
+        if tokens.ndim != 3:
+            channels_last = getattr(network, "output_fmt", "") == "NHWC"
+            tokens = tokens.flatten(1, 2) if channels_last else tokens.flatten(2).mT
+        # Normalised, so that the few tokens with huge values do not drown the mean.
+        tokens = torch.layer_norm(tokens, tokens.shape[-1:])
+        parts += [tokens[:, :1], tokens[:, prefix:]] if prefix else [tokens]
+    return parts
 
 
 @lru_cache(maxsize=2)

@@ -91,5 +91,5 @@ def test_weights_that_cannot_be_downloaded_say_what_to_do(monkeypatch):
         raise OSError("no route to host")
 
     monkeypatch.setattr(timm, "create_model", offline)
-    with pytest.raises(FauxlensError, match="no route to host.*Check the connection"):
+    with pytest.raises(FauxlensError, match=r"no route to host.*Check the connection"):
         backbones.create(DINO)
