@@ -30,7 +30,10 @@ THEIRS = {
         "Imagelab(sys.argv[1]).find_issues({'exact_duplicates': {}, 'near_duplicates': {}})",
     ),
 }
-TIMED = "import sys, time; from pathlib import Path; {}; t = time.perf_counter(); {}; print('\\n', time.perf_counter() - t)"
+TIMED = (
+    "import sys, time; from pathlib import Path; {};"
+    "started = time.perf_counter(); {}; print('', time.perf_counter() - started)"
+)
 
 
 def timed(python: object, code: tuple[str, str], *arguments: object, limit: float) -> tuple[float, str]:

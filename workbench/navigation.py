@@ -1,7 +1,5 @@
 """The script behind every page: the menu, the sidebar, and errors shown as messages."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from core.errors import FauxlensError
@@ -33,13 +31,13 @@ MENU = {
     "Operations": [("models", "Models", "deployed_code"), ("sql", "SQL", "database")],
 }
 
-st.set_page_config(page_title="Fauxlens", page_icon=":material/center_focus_weak:", layout="wide")
+# An emoji, because the browser would fetch a Material icon for the tab from Google.
+st.set_page_config(page_title="Fauxlens", page_icon="🔍", layout="wide")
 page = st.navigation(
     {
         section: [
             st.Page(f"app_pages/{name}.py", title=title, icon=f":material/{icon}:")
             for name, title, icon in pages
-            if (Path(__file__).parent / f"app_pages/{name}.py").exists()
         ]
         for section, pages in MENU.items()
     },

@@ -2,12 +2,12 @@
 
 import os
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from core.cli import audits, curate, data, detect, downloads, flow, manifest, models, review, servers
 from core.cli.terminal import printable
 from core.errors import FauxlensError
 from core.workspace import WORKSPACE_VARIABLE
@@ -19,25 +19,10 @@ audit = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Audit the data, the labels or a model."
 )
 
-for _name in (
-    "flow",
-    "data",
-    "curate",
-    "detect",
-    "audits",
-    "review",
-    "models",
-    "manifest",
-    "downloads",
-    "servers",
-):
-    try:  # until every command module has landed
-        _module = import_module(f"core.cli.{_name}")
-    except ModuleNotFoundError:
-        continue
-    for _group, _part in ((app, "app"), (audit, "audit")):
-        if hasattr(_module, _part):
-            _group.add_typer(getattr(_module, _part))
+for module in (flow, data, curate, detect, audits, review, models, manifest, downloads, servers):
+    app.add_typer(module.app)
+for module in (curate, audits, review):
+    audit.add_typer(module.audit)
 app.add_typer(audit, name="audit")
 
 

@@ -128,8 +128,8 @@ if not workspace.exists() or not (counts := summary(workspace)).count():
 
 model, labels = champion(workspace), counts.by("label", status="ok")
 st.markdown(
-    f"**{labels.total():,} images**: {labels['real']:,} real, {labels['fake']:,} fake and {labels[None]:,} with no "
-    "label." + ("" if model else " No model has been trained yet.")
+    f"**{labels.total():,} images**: {labels['real']:,} real, {labels['fake']:,} fake and "
+    f"{labels[None]:,} with no label." + ("" if model else " No model has been trained yet.")
 )
 if model:
     champion_scores(workspace, model)

@@ -49,10 +49,10 @@ def write_images(folder: Path) -> None:
 
     for place, _, path in reals["test"][:3]:  # the leak: the same bytes, and edited copies, on both sides
         (folder / "train" / place / f"copy-of-{path.name}").write_bytes(path.read_bytes())
-    for place, image, _ in reals["test"][3:6]:
-        save(edits.jpeg(image, 60), f"train/{place}")
-    for place, image, _ in reals["train"][:4]:
-        save(ImageOps.mirror(image), f"train/{place}")
+    for place, image, path in reals["test"][3:6]:
+        image.save(folder / "train" / place / f"copy-of-{path.name}", quality=60)
+    for place, image, path in reals["train"][:4]:
+        ImageOps.mirror(image).save(folder / "train" / place / f"copy-of-{path.name}", quality=92)
     place, _, path = reals["train"][4]
-    (folder / "train/fake/toy-deconv" / f"misfiled-{path.name}").write_bytes(path.read_bytes())
+    (folder / "train/fake/toy-deconv" / f"copy-of-{path.name}").write_bytes(path.read_bytes())
     (folder / "train" / place / "broken.jpg").write_bytes(path.read_bytes()[:900])
