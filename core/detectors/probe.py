@@ -32,6 +32,8 @@ from core.stats.ranking import auc_value
 HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic}
 # An image is unfamiliar when it lies this many times further from the training set's centre than 99% of it.
 FAR = 1.25
+# A few held-out origins cannot tell penalties apart whose errors (1 - AUC) are within this factor.
+AS_GOOD = 1.15
 
 
 class Settings(Strict):
@@ -54,7 +56,7 @@ class Config(Strict):
 
     extractor: Extractor
     jpeg_quality: int | None = Field(ge=1, le=100)
-    penalty: float
+    penalties: list[float]
     bias: float
     reach: float
 
@@ -103,7 +105,7 @@ class Probe:
 
 
 def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
-    """Fit the head. Its penalty is the best on origins held out of the training set, where it has several."""
+    """Average the heads whose penalties do best on origins, or else groups, held out of the training set."""
     extractor = _extractor(settings)
     quality = typical_quality(train, context) if settings.equalise else None
     samples = [example.sample for example in train]
@@ -115,19 +117,21 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     by_group = heads.folds(fake, groups, context.seed)
     by_origin = heads.folds(fake, np.char.add(fake.astype(str), origins), context.seed)
     data = HEADS[settings.head], features, fake, origins
-    penalty, history = settings.penalties[len(settings.penalties) // 2], []
+    kept, history = list(settings.penalties), []
     trial = by_group if by_origin is None else by_origin
-    if len(settings.penalties) > 1 and trial is not None:
-        tried = zip(settings.penalties, heads.out_of_fold(*data, settings.penalties, trial).T, strict=True)
-        history = [{"penalty": value, "auc": auc_value(logits, fake)} for value, logits in tried]
-        penalty = max(history, key=lambda row: (row["auc"], row["penalty"]))["penalty"]
+    if len(kept) > 1 and trial is not None:
+        aucs = [auc_value(logits, fake) for logits in heads.out_of_fold(*data, kept, trial).T]
+        history = [{"penalty": penalty, "auc": auc} for penalty, auc in zip(kept, aucs, strict=True)]
+        kept = [row["penalty"] for row in history if 1 - row["auc"] <= AS_GOOD * (1 - max(aucs))]
 
-    weights, bias = HEADS[settings.head](features, fake, origins, [penalty])
+    weights, biases = HEADS[settings.head](features, fake, origins, kept)
     centre, spread = heads.moments(features)
     reach = FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
-    config = Config(extractor=extractor, jpeg_quality=quality, penalty=penalty, bias=bias[0], reach=reach)
-    unseen = None if by_group is None else heads.out_of_fold(*data, [penalty], by_group)[:, 0]
-    return Fitted(Probe(config, weights[:, 0], centre, spread), unseen, history)
+    config = Config(
+        extractor=extractor, jpeg_quality=quality, penalties=kept, bias=biases.mean(), reach=reach
+    )
+    unseen = None if by_group is None else heads.out_of_fold(*data, kept, by_group).mean(1)
+    return Fitted(Probe(config, weights.mean(1), centre, spread), unseen, history)
 
 
 def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
