@@ -64,10 +64,11 @@ def score(
     from core.detectors import registry
     from core.detectors.scoring import score_paths
 
-    rows = list(score_paths(registry.load(Workspace.current(), model), paths))
+    loaded = registry.load(Workspace.current(), model)
+    rows = list(score_paths(loaded, paths))
     if not rows:
         raise FauxlensError(f"There are no images in {', '.join(map(str, paths))}.")
-    report(rows, as_json, _describe_scores)
+    report(rows, as_json, lambda rows: _describe_scores(rows, loaded.card.threshold))
     if all(row.probability is None for row in rows):
         raise FauxlensError(f"No image could be read. {rows[0].path}: {rows[0].reason}.")
 
@@ -96,7 +97,7 @@ def _describe_training(result: "TrainResult") -> str:
     return f"Trained {result.model} on {images}. {role} Measure it: fauxlens evaluate --model {result.model}"
 
 
-def _describe_scores(rows: "list[Scored]") -> str:
+def _describe_scores(rows: "list[Scored]", threshold: float) -> str:
     def cells(row: "Scored") -> tuple[str, ...]:
         if row.probability is None:
             return "", "unreadable", row.path, row.reason
@@ -105,4 +106,5 @@ def _describe_scores(rows: "list[Scored]") -> str:
         return chance, f"{row.predicted}{', unsure' * row.unsure}", row.path, row.reason
 
     scores = table(("P(fake)", "Verdict", "Image", "Note"), map(cells, rows))
-    return f"{scores}\n\nScored by {rows[0].model}. A score supports a review; it proves nothing."
+    who = f"Scored by {rows[0].model}, which says fake from {threshold:.1%}."
+    return f"{scores}\n\n{who} A score supports a review; it proves nothing."
