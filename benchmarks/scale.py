@@ -1,10 +1,10 @@
 """Time and peak memory of the steps and of every page, on a generated manifest.
 
-    python benchmarks/scale.py 100000
-    python benchmarks/scale.py 1000000 --workspace DIR    keeps it; `--pages-only` then reuses it
+    python -m benchmarks.scale 100000
+    python -m benchmarks.scale 1000000 --workspace DIR    keeps it; `--pages-only` then reuses it
 
 Each step is a whole `fauxlens` process. A page is timed in Chromium from the click in the menu until its
-script has finished; its CPU time and memory are the server's. Needs Linux or macOS.
+script has finished; its CPU time and memory are the server's.
 """
 
 import argparse
@@ -22,8 +22,13 @@ import httpx
 import psutil
 from playwright.sync_api import Locator, Page, sync_playwright
 
-HERE = Path(__file__).parent
-RUSAGE_UNIT = 1 if sys.platform == "darwin" else 1024
+from benchmarks.measure import fauxlens, header, measure, row
+
+# What is made up first, and the commands that are then timed.
+STEPS = {
+    "images": ("dedupe --hashes-only", "split --hold-out generator-7", "audit shortcuts"),
+    "scores": ("audit lightness", "evaluate", "report"),
+}
 WATCH = """() => {
     const app = document.querySelector('[data-testid=stApp]');
     const note = () => { window.ended ||= app.dataset.testScriptState === 'notRunning' };
@@ -31,29 +36,13 @@ WATCH = """() => {
 }"""
 
 
-def step(title: str, *command: object) -> None:
-    started = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        log.seek(0)
-        if status:
-            sys.exit(f"{title} failed:\n{log.read()}")
-    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    print(f"| {title} | {seconds:.1f} | {cpu:.1f} | {usage.ru_maxrss * RUSAGE_UNIT / 1e6:,.0f} |", flush=True)
-
-
 def steps(workspace: Path, rows: int) -> None:
-    def fauxlens(command: str) -> None:
-        step(f"`{command}`", "-m", "core.cli.main", "--workspace", workspace, *command.split())
-
-    print(f"| Step, {rows:,} rows | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
-    step("(making up images)", HERE / "scale_manifest.py", "images", workspace, rows)
-    for command in ("dedupe --hashes-only", "split --hold-out generator-7", "audit shortcuts"):
-        fauxlens(command)
-    step("(making up scores)", HERE / "scale_manifest.py", "scores", workspace, rows)
-    for command in ("audit lightness", "evaluate", "report"):
-        fauxlens(command)
+    header(f"Step, {rows:,} rows", "Seconds", "Peak MB")
+    for stage, commands in STEPS.items():
+        measure(sys.executable, "-m", "benchmarks.scale_manifest", stage, workspace, rows)
+        for command in commands:
+            measured = fauxlens(workspace, *command.split())
+            row(f"`{command}`", f"{measured.seconds:.1f}", f"{measured.megabytes:,.0f}")
 
 
 def opening(page: Page, link: Locator, server: psutil.Process) -> tuple[float, float, float]:
@@ -75,7 +64,7 @@ def pages(workspace: Path) -> None:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "streamlit", "run", HERE.parent / "workbench/Home.py"]
+    command = [sys.executable, "-m", "streamlit", "run", "workbench/Home.py"]
     server = psutil.Popen(
         [*command, "--server.headless=true", f"--server.port={port}"],
         env=os.environ | {"FAUXLENS_WORKSPACE": str(workspace)},
@@ -97,15 +86,11 @@ def pages(workspace: Path) -> None:
             page.evaluate(WATCH)
             links = page.get_by_test_id("stSidebarNavLink").all()
             first = [opening(page, link, server) for link in links]
-            print(
-                "\n| Page | First opening, s | CPU s | Again, s | CPU s | Server's peak MB |\n"
-                + "|---" * 6
-                + "|"
-            )
+            header("Page", "First opening, s", "CPU s", "Again, s", "CPU s", "Server's peak MB")
             for link, (seconds, cpu, peak) in zip(links, first, strict=True):
                 again, name = opening(page, link, server), link.inner_text().splitlines()[-1]
-                figures = " | ".join(f"{value:.2f}" for value in (seconds, cpu, *again[:2]))
-                print(f"| {name} | {figures} | {max(peak, again[2]):,.0f} |", flush=True)
+                times = (f"{value:.2f}" for value in (seconds, cpu, *again[:2]))
+                row(name, *times, f"{max(peak, again[2]):,.0f}")
     finally:
         server.kill()
 

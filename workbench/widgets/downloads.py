@@ -43,5 +43,5 @@ def download_form() -> None:
         if folder.exists():
             job_button("Verify the files", ["download", name, "--verify"], "download-verify", primary=False)
         if folder.exists() and entry.images and session.current().exists():
-            job_button("Check and train", ["run"], "download-run", primary=False)
+            job_button("Rescan, check and train", ["run"], "download-run", primary=False)
     st.caption(f"Files go to {literal(folder)}. A download that was stopped carries on where it left off.")
