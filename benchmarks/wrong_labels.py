@@ -49,10 +49,11 @@ def trial(folder: Path, scratch: Path, cache: Path, seed: int) -> None:
         deck = Queue("wrong_labels", ImageFilter(model=model), "benchmark").deck(connection)
     head = round(HEAD * deck.left)
     found = sum(entry.image_id in wrong for entry in deck.entries[:head])
-    reported = [suspect.image_id in wrong for suspect in audit_labels(workspace, limit=len(truth)).suspects]
+    audit = audit_labels(workspace, limit=len(truth))
+    reported = [suspect.image_id in wrong for suspect in audit.suspects[: audit.likely_wrong]]
     print(
         f"seed {seed}: {found} of {len(wrong)} flipped labels ({found / len(wrong):.0%}) are in the first "
-        f"{head} of {deck.left}; of {len(reported)} that the audit reports, {sum(reported)} were flipped",
+        f"{head} of {deck.left}; of {len(reported)} called likely wrong, {sum(reported)} were flipped",
         flush=True,
     )
 

@@ -7,13 +7,11 @@ from sqlalchemy import Connection, case, func, select
 from sqlalchemy.orm import aliased
 
 from core.manifest.database import reading
-from core.manifest.filters import HINT, Condition, ImageFilter, model_value
+from core.manifest.filters import FAIR_SCORE, HINT, Condition, ImageFilter, model_value
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import Model, ModelImage, Prediction
 from core.workspace import Workspace
 
-FAIR_SCORE = func.coalesce(Prediction.out_of_fold, Prediction.probability)
-"""An image's probability from a fit that did not see it, wherever the recipe gives one."""
 UNCHECKED = Image.label_state.in_(("declared", "conflict"))
 LIKELY = 0.9  # the doubt from which a label is reported: nine to one against it
 
@@ -53,6 +51,7 @@ class Suspect:
     path: str
     label: str | None
     probability: float | None
+    doubt: float
     reason: str
 
 
@@ -62,6 +61,8 @@ class LabelAudit:
     likely_wrong: int
     """Files that nobody has reviewed and whose doubt is at least `LIKELY`."""
     reasons: dict[str, int]
+    doubtful: int
+    """Further files on which the evidence leans against the label."""
     in_sample: bool
     """The model scored its own training images, and so may have learnt their wrong labels."""
     suspects: list[Suspect]
@@ -83,21 +84,24 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
     from core.detectors.registry import champion, resolve
 
     model = resolve(workspace, model) if model else champion(workspace)
-    likely = ImageFilter(model=model).select(REASON, scored=True).where(UNCHECKED, DOUBT >= LIKELY)
-    listed = likely.with_only_columns(Image.id, IMAGE_PATH, Image.label, FAIR_SCORE, REASON).join(Root)
+    doubted = ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, DOUBT > 0.5)
+    why = case((DOUBT >= LIKELY, REASON))
+    listed = doubted.add_columns(IMAGE_PATH, Image.label, FAIR_SCORE, DOUBT, REASON).join(Root)
     with reading(workspace) as connection:
-        reasons = {
-            row[0]: row[1] for row in connection.execute(likely.add_columns(func.count()).group_by(REASON))
-        }
+        counted = connection.execute(doubted.with_only_columns(why, func.count()).group_by(why))
+        reasons = {row[0]: row[1] for row in counted}
         suspects = [Suspect(*row) for row in connection.execute(listed.order_by(DOUBT.desc()).limit(limit))]
         in_sample = scores_in_sample(connection, model)
+    doubtful = reasons.pop(None, 0)
     count = sum(reasons.values())
-    sentence = "No label looks wrong."
+    sentence = "No label is likely wrong."
     if count:
-        why = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
-        sentence = f"{count:,} {'label is' if count == 1 else 'labels are'} likely wrong: {why}."
+        causes = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
+        sentence = f"{count:,} {'label is' if count == 1 else 'labels are'} likely wrong: {causes}."
+    if doubtful:
+        sentence += f" Less doubtful, but worth a look: {doubtful:,}."
     if model is None:
         sentence += " Only duplicates and provenance were checked, since there is no model yet."
     elif in_sample:
         sentence += f" {model} has no out-of-fold scores, so it misses wrong labels that it was fitted on."
-    return LabelAudit(model, count, reasons, in_sample, suspects, sentence)
+    return LabelAudit(model, count, reasons, doubtful, in_sample, suspects, sentence)

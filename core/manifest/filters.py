@@ -28,6 +28,8 @@ NONE = "(none)"
 ALL_TESTS = "tests"
 """As a filter's split: `test` and everything held out."""
 IN_TESTS = Image.split.op("GLOB", is_comparison=True)("test*")
+FAIR_SCORE = func.coalesce(Prediction.out_of_fold, Prediction.probability)
+"""An image's probability from a fit that did not see it, wherever the recipe gives one."""
 HINT = func.json_extract(Content.provenance, "$.hint")
 """What a file's embedded provenance says that it is."""
 
@@ -130,6 +132,8 @@ class ImageFilter:
     model: str | None = None
     outcome: str | None = None
     """A key of `OUTCOMES`. It, the score bounds and `measured` need `model`."""
+    out_of_fold: int | None = None
+    """1 to judge the outcome of training images, and to show them, by `FAIR_SCORE`."""
     min_probability: float | None = None
     max_probability: float | None = None
     min_logit: float | None = None
@@ -161,6 +165,10 @@ class ImageFilter:
         return cls(**values)
 
     @property
+    def score(self) -> Any:
+        return FAIR_SCORE if self.out_of_fold else _PROBABILITY
+
+    @property
     def by_score(self) -> bool:
         """Whether a model's scores decide which images match."""
         return bool(self.outcome or self.versus_outcome or self.trial_outcome or self._compared(_SCORE))
@@ -177,7 +185,7 @@ class ImageFilter:
             query = query.join(Content).where(*traits)
         scores = self._compared(_SCORE)
         if self.outcome:
-            scores.append(outcome_is(self.model, self.outcome))
+            scores.append(outcome_is(self.model, self.outcome, self.score))
         if self.measured:
             scores.append(_PROBABILITY.is_not(None))
         if scores and self.model is None:
@@ -265,7 +273,7 @@ def _one_of(choices: Mapping[str, T], outcome: str) -> T:
     return choices[outcome]
 
 
-def images_query(model: str | None = None) -> Query:
+def images_query(model: str | None = None, score: Any = _PROBABILITY) -> Query:
     """Every image with what a page shows of it, and that model's probability where it has one."""
     query = (
         select(Image.id.label("image_id"), Image.content_id, Content.sha256, IMAGE_PATH, Image.status)
@@ -279,7 +287,7 @@ def images_query(model: str | None = None) -> Query:
     )
     if model is None:
         return query.add_columns(null().label("probability"))
-    return query.outerjoin(Prediction, predicted_by(model)).add_columns(Prediction.probability)
+    return query.outerjoin(Prediction, predicted_by(model)).add_columns(score.label("probability"))
 
 
 def in_order(wanted: ImageFilter) -> list[Any]:
@@ -288,10 +296,10 @@ def in_order(wanted: ImageFilter) -> list[Any]:
         place = select(SubsetImage.position).filter_by(subset=wanted.subset, image_id=Image.id)
         return [place.correlate(Image).scalar_subquery()]
     if wanted.outcome in ("wrong", "right"):
-        return [-func.abs(Prediction.probability - 0.5), Image.id]
+        return [-func.abs(wanted.score - 0.5), Image.id]
     if wanted.outcome:
         passed = _one_of(OUTCOMES, wanted.outcome)[0] is False
-        return [Prediction.probability if passed else Prediction.probability.desc(), Image.id]
+        return [wanted.score if passed else wanted.score.desc(), Image.id]
     return [Image.id]
 
 
@@ -305,6 +313,6 @@ def list_images(workspace: Workspace, wanted: ImageFilter, limit: int, offset: i
     page = wanted.select(Image.id).order_by(*in_order(wanted)).limit(limit).offset(offset)
     with reading(workspace) as connection:
         ids = connection.scalars(page).all()
-        rows = connection.execute(images_query(wanted.model).where(Image.id.in_(ids)))
+        rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
         found = {row.image_id: row for row in rows}
     return [found[image] for image in ids]

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, select
 
-from core.audits.labels import FAIR_SCORE
-from core.manifest.filters import ImageRow, images_query, model_value, predicted_by
+from core.manifest.filters import FAIR_SCORE, ImageRow, images_query, model_value, predicted_by
 from core.manifest.labels import LABEL_STATES, histories, in_force, label_version
 from core.manifest.tables.images import OK, Content, Image
 from core.manifest.tables.models import Model, ModelImage, Prediction
@@ -88,10 +87,10 @@ def make_cards(
 
 def _score_note(row: ImageRow) -> str | None:
     if row.out_of_fold is not None:
-        return "out of fold: from a fit that did not see this image"
+        return "Scored out of fold, by a fit that did not see it."
     if row.role == "train":
-        return "the model was fitted on this image, so the score leans towards its label"
-    return "the model is unsure" if row.unsure else None
+        return "The model was fitted on this image, so the score leans towards its label."
+    return "The model is unsure." if row.unsure else None
 
 
 def _facts(row: ImageRow) -> dict[str, str]:

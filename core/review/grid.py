@@ -26,7 +26,7 @@ class Grid:
 def read_grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], reviewer: str) -> Grid:
     """Whoever selects with scores in view is picking by score, whatever the filter."""
     with reading(workspace) as connection:
-        rows = connection.execute(images_query(wanted.model).where(Image.id.in_(ids)))
+        rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
         found = {row.image_id: row._asdict() for row in rows}
         scored = chosen_by_score(connection, wanted) or any(
             image["probability"] is not None for image in found.values()

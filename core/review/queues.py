@@ -9,10 +9,19 @@ from urllib.parse import urlencode
 from sqlalchemy import Connection, case, distinct, exists, func, select, true
 from sqlalchemy.orm import aliased
 
-from core.audits.labels import DOUBT, FAIR_SCORE, LIKELY, UNCHECKED
+from core.audits.labels import DOUBT, LIKELY, UNCHECKED
 from core.errors import UsageError
 from core.manifest.decisions import STANDING
-from core.manifest.filters import IN_TESTS, Condition, ImageFilter, Query, in_order, model_value, outcome_is
+from core.manifest.filters import (
+    FAIR_SCORE,
+    IN_TESTS,
+    Condition,
+    ImageFilter,
+    Query,
+    in_order,
+    model_value,
+    outcome_is,
+)
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import Model, Prediction

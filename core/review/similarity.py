@@ -17,7 +17,7 @@ from core.review.sampling import shuffled
 from core.stats.estimate import Array
 from core.workspace import Workspace, replacing
 
-MAP_POINTS = 3_000  # t-SNE lays these out in about twenty seconds
+MAP_POINTS = 3_000  # t-SNE lays these out in seconds, and a browser draws them at once
 DIMENSIONS = 64  # principal components kept of each embedding: 256 MB for a million images
 MIN_IMAGES = 10
 _CANDIDATES = 100  # nearest images of any split, among which the training ones are sought

@@ -1,7 +1,7 @@
 """What review has found: causes of errors, the weekly flow of images, and agreement between reviewers."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,10 +9,11 @@ from sqlalchemy import case, distinct, func, select
 
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
-from core.manifest.filters import NONE, ImageFilter, outcome_is
+from core.manifest.filters import FAIR_SCORE, NONE, ImageFilter, outcome_is, predicted_by
 from core.manifest.labels import REVIEWED, histories, label_version, standing
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import OK, Image
+from core.manifest.tables.models import Prediction
 from core.stats.estimate import Estimate
 from core.stats.rates import kappa, rate
 from core.workspace import Workspace
@@ -20,18 +21,27 @@ from core.workspace import Workspace
 
 @dataclass(frozen=True)
 class CauseCount:
-    """Files tagged with a cause: real ones by their source, fakes by their generator."""
+    """The model's errors that are tagged with a cause: real files by source, fakes by generator."""
 
     label: str
     origin: str
     cause: str
     images: int
 
-    @property
-    def wanted(self) -> ImageFilter:
-        if self.label == "real":
-            return ImageFilter(label="real", source=self.origin, cause=self.cause)
-        return ImageFilter(label="fake", generator=self.origin, cause=self.cause)
+    def wanted(self, model: str | None, *, any_origin: bool = False) -> ImageFilter:
+        errors = replace(_errors(model), label=self.label, cause=self.cause)
+        if any_origin:
+            return errors
+        return (
+            replace(errors, source=self.origin)
+            if self.label == "real"
+            else replace(errors, generator=self.origin)
+        )
+
+
+def _errors(model: str | None) -> ImageFilter:
+    """As the queues of errors judge them. Without a model, every tag counts."""
+    return ImageFilter(model=model, outcome="wrong", out_of_fold=1) if model else ImageFilter()
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class Week:
         params = {"min_added": self.start, "max_added": end}
         if stage in ("flagged", "confirmed"):
             params |= {"model": model or "", "outcome": "flagged"}
-        if stage != "arrived" and stage != "flagged":
+        if stage in ("reviewed", "confirmed"):
             params |= (
                 {"label_state": "reviewed"}
                 if stage == "reviewed"
@@ -93,7 +103,7 @@ class TriageSummary:
         for row in self.causes:
             tagged[row.cause] += row.images if row.label == "real" else 0
         sentence = f"Images reviewed: {reviewed:,}. Declared labels reversed: {self.corrected:,}."
-        if total := sum(tagged.values()):
+        if self.model and (total := sum(tagged.values())):
             cause = max(tagged, key=lambda name: tagged[name])
             sentence += (
                 f" The commonest cause of false positives is {cause} ({tagged[cause]:,} of {total:,} tags)."
@@ -123,6 +133,10 @@ def triage_summary(workspace: Workspace, model: str | None) -> TriageSummary:
     origin = func.coalesce(case((Image.label == "real", Image.source), else_=Image.generator), NONE)
     keys = (Image.label, origin, Decision.cause)
     causes = decided.add_columns(*keys, files).where(Decision.cause.is_not(None), Image.label.is_not(None))
+    if model:
+        causes = causes.outerjoin(Prediction, predicted_by(model)).where(
+            outcome_is(model, "wrong", FAIR_SCORE)
+        )
     with reading(workspace) as connection:
         states, reviewers = (
             {row[0]: row[1] for row in connection.execute(decided.add_columns(key, files).group_by(key))}

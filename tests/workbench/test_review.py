@@ -93,6 +93,10 @@ def saved(page):
 def test_every_key_lands_on_the_image_on_screen_and_undo_steps_back(page, url, workspace, decisions):
     visit(page, url, "review?queue=false_positives&source=keys")
     order = [image.sha256 for image in images(workspace, source="keys")]
+    on_screen(page)
+    page.get_by_role("textbox", name="Reviewer").fill("renamed")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Reviewer: renamed")).to_be_visible()
     press(page, "2")
     page.keyboard.press("n")
     page.keyboard.type("frx is no shortcut here\n")
@@ -107,7 +111,7 @@ def test_every_key_lands_on_the_image_on_screen_and_undo_steps_back(page, url, w
     saved(page)
     assert decisions("keys") == list(zip(order, ["real", "fake", "cannot_tell", "fake"], strict=False))
     told = decisions("keys", "reviewer, cause, note")
-    assert told[:2] == [("first", "illustration", "frx is no shortcut here"), ("first", None, None)]
+    assert told[:2] == [("renamed", "illustration", "frx is no shortcut here"), ("renamed", None, None)]
     expect(page.locator(".progress")).to_have_text("4 done, 4 left")
 
     press(page, "e")
@@ -284,6 +288,7 @@ def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url
     visit(page, url, "browse?source=nowhere")
     expect(page.get_by_text("No image matches")).to_be_visible()
     page.get_by_role("button", name="Clear the filters").click()
+    expect(page.locator(".tile").first).to_be_visible()
     page.get_by_role("combobox", name="Generator").click()
     page.get_by_role("option", name="alpha", exact=True).click()
     expect(page.get_by_role("heading", name="6 images")).to_be_visible()

@@ -11,16 +11,18 @@ from core.manifest.filters import NONE
 from core.palette import COLOURS
 from core.review.similarity import MAP_POINTS, map_points
 from workbench.widgets import session
+from workbench.widgets.filter_bar import narrow_margins
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_button
 
-PREVIEW = 24
+PREVIEW = 12
 
 workspace = session.workspace()
 model = next(iter(session.model_names()), None)
 points = map_points(workspace, model)
 
+narrow_margins()
 st.title("Map")
 job_panel()
 if not points:
@@ -33,7 +35,7 @@ if not points:
 
 st.markdown(
     f"**{len(points):,} images**, placed so that those that look alike lie together. An island of one colour "
-    "may be a subject or style that only one side has. Draw around any points to see their images."
+    "may be a subject or style that only one side has."
 )
 with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
     choices = ["label", "origin", "split", *(["score"] if model else [])]
@@ -66,14 +68,20 @@ for index, name in enumerate(sorted(groups)):
         hoverinfo="name" if colour != "score" else "none",
     )
 figure.update_layout(
-    dragmode="lasso", height=520, margin={"l": 0, "r": 0, "t": 0, "b": 0}, hoverlabel_namelength=-1
+    dragmode="lasso", height=480, margin={"l": 0, "r": 0, "t": 0, "b": 0}, hoverlabel_namelength=-1
 )
 figure.update_xaxes(visible=False).update_yaxes(visible=False)
 key = f"map-{digest(colour, [point[1:] for point in points[:20]])}"
-event = st.plotly_chart(figure, key=key, on_select="rerun", config={"displaylogo": False})
+chart, preview = st.columns((2, 1))
+event = chart.plotly_chart(figure, key=key, on_select="rerun", config={"displaylogo": False})
 
 inside = {point["customdata"][0] for point in event.selection.points}
-if chosen := [image for image, _, _ in points if image.image_id in inside]:
-    ids = [image.image_id for image in chosen]
-    images_button(f"Browse and label these {len(ids):,}", workspace, ids, "A region of the map", key="region")
-    gallery(workspace, chosen[:PREVIEW])
+with preview:
+    if chosen := [image for image, _, _ in points if image.image_id in inside]:
+        ids = [image.image_id for image in chosen]
+        images_button(
+            f"Browse and label these {len(ids):,}", workspace, ids, "A region of the map", key="region"
+        )
+        gallery(workspace, chosen[:PREVIEW])
+    else:
+        st.info("Draw around any points to see their images.")

@@ -14,7 +14,6 @@ from workbench.widgets import session
 from workbench.widgets.filter_bar import facet_pickers, narrow_margins, other_conditions, picker
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.labelling.triage import triage
-from workbench.widgets.text import literal
 
 FACETS = ("split", "generator", "source")
 
@@ -54,13 +53,12 @@ queue = Queue(kind, wanted if uses_model else replace(wanted, model=None), sessi
 
 about = KINDS[kind].about
 if not uses_model:
-    about += f" {literal(agreement(workspace).sentence)}"
+    about += f" {agreement(workspace).sentence}"
 elif wanted.model and wanted.split in (None, "train") and kind not in ("flagged", "worth_labelling"):
     with reading(workspace) as connection:
         if scores_in_sample(connection, wanted.model):
             about += " This model has no out-of-fold scores, so it hides errors among its training images."
-st.caption(about)
-triage(workspace, queue, "Nothing is waiting in this queue.")
+triage(workspace, queue, about)
 
 if kind in ("flagged", "worth_labelling") and wanted.model:
     job_button("Score newly added images", ["evaluate", f"--model={wanted.model}"], "score", primary=False)

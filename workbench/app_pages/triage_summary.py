@@ -32,12 +32,12 @@ def show_causes(title: str, origin: str, rows: list[CauseCount], model: str | No
     totals: Counter[str] = Counter()
     for row in rows:
         totals[row.cause] += row.images
-    cells = {(row.origin, row.cause): linked(row.images, row.wanted) for row in rows}
+    cells = {(row.origin, row.cause): linked(row.images, row.wanted(model)) for row in rows}
     causes = [cause for cause, _ in totals.most_common()]
     origins = dict.fromkeys(row.origin for row in rows)
     linked_table([origin, *causes], [[name, *(cells.get((name, c), "") for c in causes)] for name in origins])
     for cause in causes[:3]:
-        wanted = ImageFilter(label=rows[0].label, cause=cause, model=model)
+        wanted = next(row for row in rows if row.cause == cause).wanted(model, any_origin=True)
         images_link(f"**{literal(cause)}**: {totals[cause]:,}", wanted)
         gallery(workspace, list_images(workspace, wanted, EXAMPLES))
 
@@ -92,9 +92,9 @@ if found.states:
 
 for label, title, origin in (("real", "positives", "Source"), ("fake", "negatives", "Generator")):
     if rows := [row for row in found.causes if row.label == label]:
-        show_causes(f"Causes of false {title}", origin, rows, model)
+        show_causes(f"Causes of false {title}" if model else f"Tags on {label} images", origin, rows, model)
 if found.states and not found.causes:
-    st.info("No cause has been tagged. In Review, press a cause's number before you decide.")
+    st.info("No error has a cause yet. In Review, press a cause's number before you decide.")
 
 st.subheader("By week of arrival", anchor=False)
 stages = STAGES if model else ("arrived", "reviewed")

@@ -71,7 +71,7 @@ class Desk {
     this.root = el("div.desk");
     for (const label of ["real", "fake"]) this.root.style.setProperty(`--${label}`, data.colours[label]);
     this.notice = el("div.notice", { role: "status" });
-    this.saved = el("span.saved");
+    this.saved = el("span.saved", { title: "Change the name at the foot of the sidebar." });
     this.cause = null;
     this.note = el("input.note", { placeholder: "Note (N, then Enter)", maxLength: 2000, ariaLabel: "Note" });
     this.causes = data.causes.map((cause, index) =>
@@ -107,6 +107,7 @@ class Desk {
     this.listeners.abort();
     clearInterval(this.timer);
     this.root.remove();
+    this.host = null;
   }
 
   refresh() {
@@ -180,10 +181,11 @@ class Desk {
 // Streamlit calls this again whenever the data change.
 function mount(View, component) {
   const host = component.parentElement;
-  host.desk ??= new View(component);
-  host.desk.update(component);
-  return () => {
-    host.desk?.close();
-    host.desk = null;
-  };
+  if (window.fauxlensDesk?.host !== host) {
+    window.fauxlensDesk?.close(); // the one that it replaces lingers until the run ends, and must get no keys
+    window.fauxlensDesk = Object.assign(new View(component), { host });
+  }
+  const desk = window.fauxlensDesk;
+  desk.update(component);
+  return () => desk.close();
 }

@@ -123,6 +123,7 @@ class Grid extends Desk {
     const { images, start, total } = this.data;
     const keys = images.map((image) => `${image.image_id}/${image.sha256}`);
     if (keys.join() !== [...this.tiles.keys()].join()) {
+      if (this.root.getBoundingClientRect().top < 0) this.board.scrollIntoView();
       this.tiles = new Map(images.map((image, index) => [keys[index], this.tile(image, index)]));
       this.board.replaceChildren(...this.tiles.values());
       this.selected.clear();

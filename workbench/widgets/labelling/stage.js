@@ -29,7 +29,7 @@ class Stage {
 
   cycle() {
     if (!this.image) return;
-    this.zoom = [1, 4].find((zoom) => zoom > this.zoom && zoom !== this.scale(0)) ?? 0;
+    this.zoom = [1, 2, 4].find((zoom) => zoom > this.zoom && zoom !== this.scale(0)) ?? 0;
     this.place();
   }
 

@@ -10,10 +10,11 @@ class Triage extends Desk {
     this.stage = new Stage();
     this.bar = el("progress");
     this.progress = el("span.progress");
+    this.about = el("span.about.faint");
     this.side = el("aside");
     this.skipper = button("Skip", "S", () => this.decide("skip"));
     this.root.append(
-      el("div.row.status", {}, this.progress, this.bar, this.saved),
+      el("div", {}, el("div.row.status", {}, this.progress, this.about, this.saved), this.bar),
       el("div.work", {}, this.stage.node, this.side),
       el("div.row", {}, ...this.deciders, this.skipper, this.undoer, this.note,
         button("Zoom", "Z", () => this.stage.cycle()), button("Evidence", "E", () => this.examine())),
@@ -88,6 +89,7 @@ class Triage extends Desk {
     const { hand, steps, done, left, skipped } = view;
     const passed = skipped ? `, ${number(skipped)} skipped` : "";
     this.progress.textContent = `${number(done)} done, ${number(left)} left${passed}`;
+    this.about.textContent = this.data.about;
     Object.assign(this.bar, { max: done + left + skipped || 1, value: done });
     this.undoer.disabled = !steps.length;
     for (const node of [...this.deciders, this.skipper]) node.disabled = !hand.length;
@@ -132,7 +134,7 @@ class Triage extends Desk {
   finish({ done, left, skipped }) {
     if (left && this.outbox.moves.length) return this.stage.tell("Loading…");
     const again = (label, what) => button(label, null, () => this.component.setTriggerValue("again", what));
-    let text = done || skipped ? `That was the last one: ${number(done)} done.` : this.data.empty;
+    let text = done || skipped ? `That was the last one: ${number(done)} done.` : "Nothing is waiting in this queue.";
     if (left) text = `The last ${number(left)} are open in another reviewer's tab.`;
     const revisit = skipped && again(`Go back to the ${number(skipped)} skipped`, "skipped");
     this.stage.tell(el("p", {}, text), el("div.row", {}, revisit, again("Look for more", "more")));
@@ -150,7 +152,7 @@ class Triage extends Desk {
       el("div.chips", {}, chip("Label", card.label, card.label ?? "none"),
         card.probability !== null && chip(`Model says ${call}`, call, `${percent(card.probability)} fake`)),
       card.picked === "random" && aside("Spot check. ", `Picked at random, to keep test scores honest.${hidden}`),
-      card.score_note && el("p.faint", {}, `Score: ${card.score_note}.`),
+      card.score_note && el("p.faint", {}, card.score_note),
       ...card.decisions.map((text) => el("p.decision", {}, text)),
       el("dl", {}, ...facts),
       el("p.path.faint", {}, card.path),

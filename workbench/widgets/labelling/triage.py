@@ -18,8 +18,8 @@ from workbench.widgets.text import literal
 
 
 @st.fragment
-def triage(workspace: Workspace, queue: Queue, empty: str) -> None:
-    """Work through a queue. `empty` is what to say where it has no images."""
+def triage(workspace: Workspace, queue: Queue, about: str) -> None:
+    """Work through a queue. `about` is plain text, shown beside the progress."""
     desk, new = open_desk(workspace, queue.name)
     seat = st.session_state.setdefault("seat", uuid.uuid4().hex)
     _held(str(workspace.root), seat, workspace)
@@ -29,7 +29,7 @@ def triage(workspace: Workspace, queue: Queue, empty: str) -> None:
         sitting: Sitting = st.session_state.sitting
         desk.follow = sitting.follow
         asked = desk.mount(
-            "triage", lambda: {"view": asdict(sitting.view()), "empty": empty}, ("examine", "again")
+            "triage", lambda: {"view": asdict(sitting.view()), "about": about}, ("examine", "again")
         )
     except FauxlensError as error:
         st.error(literal(error))
