@@ -145,8 +145,7 @@ def _locally(
 def _on_cluster(
     address: str, function: Callable[[T], R], chunks: Iterator[list[T]]
 ) -> Generator[list[R], None, None]:
-    with _connect(address) as client, ExitStack() as stack:
-        from distributed import KilledWorker
+    with _connect(address) as client:
         from distributed.protocol.pickle import dumps
 
         # The function may hold a model. As a task's result it travels once, and outlives any one worker.
@@ -156,20 +155,13 @@ def _on_cluster(
         def submit(items: list[T]) -> Any:
             return client.submit(_apply_remotely, loaded, pickle.dumps(items), pure=False)
 
-        futures = _ahead(submit, max(1, sum(client.nthreads().values())), chunks)
-        try:
-            for items, future in stack.enter_context(closing(futures)):
+        with closing(_ahead(submit, max(1, sum(client.nthreads().values())), chunks)) as futures:
+            for items, future in futures:
                 if (results := future.result()) is None:
                     if not handed_back:
                         say("A worker cannot open some files, so they are read here. Check its mounts.")
                     results, handed_back = _apply(function, items), True
                 yield results
-        except KilledWorker:
-            raise FauxlensError(
-                "The same images killed several workers; give the workers more memory."
-            ) from None
-        except CancelledError:
-            raise FauxlensError(f"Lost the Dask scheduler at {address}; run the command again.") from None
 
 
 def _apply_remotely(function: Callable[[T], R], items: bytes) -> list[R] | None:
@@ -185,7 +177,8 @@ def _apply_remotely(function: Callable[[T], R], items: bytes) -> list[R] | None:
 @contextmanager
 def _connect(address: str) -> Iterator["Client"]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
 
         client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ImportError:
@@ -196,4 +189,9 @@ def _connect(address: str) -> Iterator["Client"]:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")
             client.wait_for_workers(1)
-        yield client
+        try:
+            yield client
+        except KilledWorker:
+            raise FauxlensError("The same images killed several workers; give them more memory.") from None
+        except (CancelledError, ClosedClientError):
+            raise FauxlensError(f"Lost the Dask scheduler at {address}; run the command again.") from None

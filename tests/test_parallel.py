@@ -81,7 +81,7 @@ def cluster(tmp_path_factory):
             time.sleep(0.05)
         address = json.loads(file.read_text())["address"]
         with distributed.Client(address, set_as_default=False) as client:
-            yield SimpleNamespace(address=address, client=client, fill=fill)
+            yield SimpleNamespace(address=address, client=client, fill=fill, scheduler=processes[0])
     finally:
         for process in processes:
             process.kill()
@@ -174,3 +174,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
         columns = query(local, "SELECT name FROM pragma_table_info(?) WHERE name != 'added_at'", table)
         sql = f"SELECT {', '.join(name for (name,) in columns)} FROM {table} ORDER BY 1, 2"
         assert query(remote, sql) == query(local, sql) != []
+
+
+def test_losing_the_scheduler_is_a_clear_error(cluster, monkeypatch):
+    """Last in this file, since it ends the cluster."""
+    if not cluster.client.nthreads():
+        cluster.fill()
+    cluster.client.close()
+    monkeypatch.setenv(SCHEDULER_VARIABLE, cluster.address)
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 2)
+    results = parallel_map(time.sleep, [0.01] * 100)
+    next(results)
+    cluster.scheduler.kill()
+    with pytest.raises(FauxlensError, match="Lost the Dask scheduler"):
+        list(results)

@@ -84,7 +84,7 @@ def download(
 def verify(workspace: Workspace, name: str, *, to: Path | None = None) -> Verified:
     """Compare every file with the SHA-256 it had when it was fetched. Needs no network."""
     public_set(name)
-    if not ((path := _path(workspace, name, to)) / FILE_NAME).exists():
+    if not Folder(path := _path(workspace, name, to), name).record.files:
         raise FauxlensError(f"Nothing has been downloaded to {path}.")
     with _holding(path, name) as folder:
         damaged, count = folder.check(), len(folder.record.files)
@@ -174,7 +174,7 @@ def _images(
     here = Counter(item.place.label for item in chosen if item.address not in failed)
     fetched, moved = len(needed) - len(failed), request.session.moved
     sentences = [
-        f"{name}: {here['real']:,} real and {here['fake']:,} fake images in {folder.path}; "
+        f"{here['real']:,} real and {here['fake']:,} fake images are in {folder.path}; "
         f"{fetched:,} fetched now ({size_in_words(moved)})."
     ]
     if earlier := len(folder.names.keys() - {item.address for item in chosen}):

@@ -57,6 +57,8 @@ def test_an_interrupted_download_registers_nothing_and_then_fetches_only_the_res
 
 
 def test_verify_finds_changes_offline_and_a_download_mends_them(coco, world, workspace, saved):
+    with pytest.raises(FauxlensError, match="Nothing has been downloaded"):
+        verify(workspace, "coco")
     folder = download(workspace, "coco").path
     assert verify(workspace, "coco").damaged == []
     (folder / "real/1.jpg").write_bytes(coco["real/1.jpg"][::-1])
