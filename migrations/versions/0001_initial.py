@@ -29,6 +29,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_contents")),
         sa.UniqueConstraint("sha256", name=op.f("uq_contents_sha256")),
     )
+    op.create_index(
+        "ix_contents_provenance",
+        "contents",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("provenance IS NOT NULL"),
+    )
     op.create_table(
         "forgotten",
         sa.Column("sha256", sa.Text(), nullable=False),
