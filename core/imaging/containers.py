@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.errors import UnreadableImageError
+from core.parallel import leave_to_coordinator
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +31,7 @@ def read_bytes(path: str) -> bytes:
         except (NotADirectoryError, FileNotFoundError):
             container = next((folder for folder in Path(path).parents if folder.is_file()), None)
             if container is None:
+                leave_to_coordinator()
                 raise UnreadableImageError("missing") from None
         member = Path(path).relative_to(container).as_posix()
         read = _parquet_row if container.suffix.lower() == ".parquet" else _zip_member
@@ -37,6 +39,7 @@ def read_bytes(path: str) -> bytes:
     except LookupError:
         raise UnreadableImageError("missing") from None
     except OSError as error:
+        leave_to_coordinator()
         raise UnreadableImageError(f"cannot be read: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise UnreadableImageError(f"damaged in its archive: {error}") from None

@@ -59,7 +59,7 @@ def sidebar() -> None:
         st.session_state.demo = asked and demo.exists()
     if not st.user.get("name"):
         # A cookie and not the URL, so that a shared link never has someone decide under another's name.
-        st.session_state.setdefault("reviewer", unquote(st.context.cookies.get("fauxlens_reviewer", "")))
+        st.session_state.setdefault("reviewer", unquote(str(st.context.cookies.get("fauxlens_reviewer", ""))))
         st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser())
     if demo.exists() and own != demo:
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)

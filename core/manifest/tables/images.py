@@ -24,6 +24,7 @@ class Content(Base):
     """One distinct SHA-256. Decisions, features and predictions hang on it, so they survive a move."""
 
     __tablename__ = "contents"
+    __table_args__ = (Index("ix_contents_provenance", "id", sqlite_where=text("provenance IS NOT NULL")),)
     id: Mapped[Id]
     sha256: Mapped[str] = mapped_column(unique=True)
     phash: Mapped[str]
