@@ -23,7 +23,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
-os.environ.update(FAUXLENS_WORKERS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # threads do not fork
+# Pools of threads do not survive a fork.
+os.environ.update(FAUXLENS_WORKERS="1", OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
 
 import numpy as np
 from alembic.script import ScriptDirectory
@@ -205,7 +206,11 @@ def main():
             assert victim(fresh(template, workspace.root), work)[0] == 0
             span = time.perf_counter() - began
             while tally[name] < len(range(number, options.kills, 4)):
-                status, acknowledged = victim(fresh(template, workspace.root), work, chance.uniform(0, span))
+                delay = chance.uniform(0, span)
+                status, acknowledged = victim(fresh(template, workspace.root), work, delay)
+                span = (
+                    span * 1.05 if status else delay
+                )  # follow the work's length as the machine's load changes
                 assert status in (0, -signal.SIGKILL), f"{name} failed by itself"
                 if status:  # else it had finished before the signal
                     verify(workspace, work, acknowledged, expected)

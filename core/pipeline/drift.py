@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, distinct, exists, func, literal, select
 
 from core.manifest.database import reading
+from core.manifest.filters import model_value
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import Model, ModelImage, Prediction
 from core.stats.estimate import Estimate
@@ -42,7 +43,7 @@ def drift(workspace: Workspace, model: str) -> Drift:
     base = _scored(model, func.count(distinct(group)), *counts)
     by_day = base.add_columns(_DAY).where(_new()).group_by(_DAY).order_by(_DAY.desc()).limit(DAYS)
     with reading(workspace) as connection:
-        rows = [connection.execute(base.add_columns(literal(VALIDATION)).where(_validation())).one()]
+        rows = [connection.execute(base.add_columns(literal(VALIDATION)).where(_validation(model))).one()]
         rows += reversed(connection.execute(by_day).all())
     batches = [Batch(name, wilson(flagged, n), wilson(unsure, n)) for n, flagged, unsure, name in rows]
     if len(batches) == 1:
@@ -59,7 +60,9 @@ def drift(workspace: Workspace, model: str) -> Drift:
 
 def batch_images(workspace: Workspace, model: str, name: str, limit: int) -> Iterator[int]:
     """The ids behind a batch, those that the model is unsure about first."""
-    query = _scored(model, Image.id).where(_validation() if name == VALIDATION else _new() & (name == _DAY))
+    query = _scored(model, Image.id).where(
+        _validation(model) if name == VALIDATION else _new() & (name == _DAY)
+    )
     with reading(workspace) as connection:
         order = Prediction.unsure.desc(), Prediction.probability.desc()
         yield from connection.scalars(query.order_by(*order).limit(limit)).all()
@@ -72,16 +75,12 @@ def _scored(model: str, *columns: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
-def _behind(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    return exists().where(
-        ModelImage.model_id == Model.id, ModelImage.content_id == Image.content_id, *conditions
-    )
-
-
-def _validation() -> ColumnElement[bool]:
-    return _behind(ModelImage.role == "val")
+def _validation(model: str) -> ColumnElement[bool]:
+    model_id = model_value(Model.id, model)
+    return Prediction.content_id.in_(select(ModelImage.content_id).filter_by(model_id=model_id, role="val"))
 
 
 def _new() -> ColumnElement[bool]:
     """Unlabelled images count whenever they came: a model retrained nightly would otherwise have none."""
-    return ~_behind() & (Image.label.is_(None) | (Image.added_at > Model.created_at))
+    behind = exists().where(ModelImage.model_id == Model.id, ModelImage.content_id == Image.content_id)
+    return ~behind & (Image.label.is_(None) | (Image.added_at > Model.created_at))

@@ -4,7 +4,9 @@ import pytest
 
 from core.curation.splits import split
 from core.datasets.ingest import ingest
+from core.datasets.roots import RootOptions, add_root
 from core.detectors.training import train
+from core.pipeline.run import retrain
 from core.workspace import Workspace
 
 
@@ -15,8 +17,6 @@ def _one_worker(monkeypatch):
 
 @pytest.fixture(scope="session")
 def _settled(tmp_path_factory, image_tree):
-    from core.pipeline.run import retrain
-
     folder = tmp_path_factory.mktemp("settled")
     sizes = {"train": 30, "val": 55, "test": 5}
     counts = {f"{name}/{label}": n for name, n in sizes.items() for label in ("real", "fake")}
@@ -39,7 +39,6 @@ def trained(_settled, tmp_path):
 @pytest.fixture
 def arrive(trained, image_tree, tmp_path):
     """`arrive(seed)` puts new labelled images under a root of the trained workspace, unscanned."""
-    from core.datasets.roots import RootOptions, add_root
 
     def write(seed, counts=None):
         counts = counts or {"train/real": 4, "train/fake": 4, "val/real": 1, "test/real": 1}

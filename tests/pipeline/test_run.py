@@ -9,7 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from core.curation.match import match
+from core.curation.match_settings import MatchSettings
+from core.curation.splits import split
+from core.datasets.ingest import ingest
 from core.detectors import registry
+from core.detectors.training import train
 from core.errors import FauxlensError
 from core.manifest.decisions import decide
 from core.pipeline import history, promotion, trials
@@ -18,6 +23,7 @@ from core.pipeline.drift import batch_images, drift
 from core.pipeline.findings import findings
 from core.pipeline.run import retrain, run
 from core.pipeline.runs import recent_runs
+from core.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 VIEWS = ("v_images", "v_predictions", "v_reviews", "v_lightness", "v_models")
@@ -116,11 +122,6 @@ def test_a_first_model_that_the_starter_beats_says_so(trained, fitted_on_noise, 
 @pytest.fixture
 def fitted_on_noise(image_tree, tmp_path):
     """A model fitted on folders whose names say nothing about their pictures."""
-    from core.curation.splits import split
-    from core.datasets.ingest import ingest
-    from core.detectors.training import train
-    from core.workspace import Workspace
-
     counts = {"train/a": 10, "train/b": 10, "val/real": 30, "val/fake": 30, "test/real": 1}
     folder = image_tree(tmp_path / "noise", counts, size=48, seed=7)
     (folder / "train/a").rename(folder / "train/real")
@@ -159,7 +160,9 @@ def test_the_documented_crontab_line_works_in_a_bare_environment(trained, arrive
     assert "Promoted. forensic-2 replaces forensic-1" in (trained.root / "retrain.log").read_text()
 
 
-def test_where_nothing_can_be_trained_the_findings_still_print(cli, image_tree, tmp_path):
+def test_where_nothing_can_be_trained_the_findings_still_print(cli, image_tree, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "no weights"))
     folder = image_tree(tmp_path / "images", {"real": 8}, size=48)
     (folder / "real" / "broken.jpg").touch()
     done = cli("run", folder, "--recipe", "forensic", "--json")
@@ -195,3 +198,25 @@ def test_eight_reviewers_lose_nothing_during_an_ingest_and_a_retrain(trained, ar
 @pytest.mark.skipif(sys.platform != "linux", reason="the fault test forks")
 def test_kills_and_a_full_disk_lose_nothing():
     subprocess.run([sys.executable, "-m", "benchmarks.faults", "--kills", "4"], cwd=ROOT, check=True)
+
+
+def test_an_inherited_selection_takes_in_new_images(trained, arrive):
+    match(trained, "even", MatchSettings())
+    promotion.promote(trained, train(trained, "forensic", selection="even").model)
+    before = registry.card(trained, None)
+    arrive(1, {"train/real": 15, "train/fake": 15, "val/real": 1, "test/real": 1})
+    after = registry.card(trained, retrain(trained).challenger)
+    assert after.selection == "even" and after.images["train"] > before.images["train"]
+
+
+def test_the_models_commands(trained, cli):
+    train(trained, "forensic", seed=1)
+    assert cli("models", "promote", "forensic-2").stdout == "forensic-2 is champion.\n"
+    assert json.loads(cli("models", "rollback", "--json").stdout) == {"model": "forensic-1", "pinned": True}
+    listed = json.loads(cli("models", "list", "--json").stdout)
+    assert [(entry["model"], entry["pinned"]) for entry in listed] == [
+        ("forensic-2", False),
+        ("forensic-1", True),
+    ]
+    assert "fpr:0.1" in cli("models", "show").stdout
+    assert json.loads(cli("models", "verify", "--json").stdout)["ok"]

@@ -114,13 +114,15 @@ def test_only_the_proxy_can_name_the_reviewer(workspace, tmp_path, monkeypatch):
     assert ask("192.0.2.99", named).status == ask("192.0.2.9", named, (b"x-user", b"second")).status == 403
 
 
-def test_off_loopback_it_refuses_to_start_without_a_team(workspace):
+def test_off_loopback_it_refuses_to_start_without_a_team(workspace, request):
     assert team_for(workspace, "127.0.0.1") is None
     with pytest.raises(FauxlensError, match=r"\[team\]"):
         team_for(workspace, "0.0.0.0")
     workspace.save_settings("team", {"user_header": "X-User"})
-    with pytest.raises(FauxlensError, match="roots"):
-        team_for(workspace, "127.0.0.1")
+    home = request.config.rootpath / "workbench/Home.py"
+    command = [sys.executable, "-m", "streamlit", "run", home, "--server.port=0", "--server.headless=true"]
+    done = subprocess.run(command, cwd=workspace.root, capture_output=True, text=True, timeout=120)
+    assert done.returncode and "needs a proxy" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_typed_paths_stay_inside_the_roots(tmp_path, monkeypatch):
