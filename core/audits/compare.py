@@ -9,7 +9,7 @@ from core.audits import store
 from core.audits.scored import Scored, load_scored
 from core.errors import UsageError
 from core.manifest.database import reading
-from core.manifest.filters import ALL_TESTS, IN_TESTS
+from core.manifest.filters import ALL_TESTS
 from core.manifest.tables.images import Image
 from core.stats.bootstrap import rate_difference
 from core.stats.estimate import Difference, Estimate
@@ -91,7 +91,7 @@ def stored_comparison(
 def splits(workspace: Workspace) -> list[str]:
     """What models can be compared on."""
     with reading(workspace) as connection:
-        held = connection.scalars(select(Image.split).where(IN_TESTS).distinct())
+        held = connection.scalars(select(Image.split).where(Image.split.not_in(("train", "val"))).distinct())
         return [ALL_TESTS, "val", *map(str, held)]
 
 
