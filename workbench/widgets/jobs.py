@@ -41,9 +41,12 @@ def job_button(
 
 def job_panel() -> None:
     """The running job's progress, or how the last one ended."""
-    workspace = session.current()
-    if (job := jobs.latest(workspace)) is None:
-        return
+    with st.container():  # always there, so that what follows keeps its place and its state
+        if job := jobs.latest(workspace := session.current()):
+            _show(workspace, job)
+
+
+def _show(workspace: Workspace, job: jobs.Job) -> None:
     if job.state == "running":
         st.session_state.watched_job = job.folder
         _watch(workspace)
