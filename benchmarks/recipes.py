@@ -1,8 +1,8 @@
 """Train a recipe on a folder, or on part of it, and print its test figures and what they cost.
 
-python benchmarks/recipes.py CIFAKE auto
-python benchmarks/recipes.py CIFAKE resnet18 --per-folder 1000 --settings '{"epochs": 4}'
-python benchmarks/recipes.py FACES resnet50
+python -m benchmarks.recipes CIFAKE auto
+python -m benchmarks.recipes CIFAKE resnet18 --per-folder 1000 --settings '{"epochs": 4}'
+python -m benchmarks.recipes FACES resnet50
 """
 
 import argparse

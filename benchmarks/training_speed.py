@@ -1,10 +1,10 @@
 """A reference recipe's epochs, against the same recipe in float32 with a plain DataLoader.
 
-python benchmarks/training_speed.py resnet18 CIFAKE/train --images 1600
-python benchmarks/training_speed.py resnet50 FACES --images 320
+python -m benchmarks.training_speed resnet18 CIFAKE/train --images 2000
+python -m benchmarks.training_speed resnet50 FACES --images 500
 
-The folder has `real` and `fake` under it, in any letter case. Both sides run one epoch of each stage on the same
-images, validating after each. Fauxlens's first epoch includes reading the images, which it does only once.
+The folder holds `real` and `fake`. Both sides run one epoch of each stage on the same images, and validate
+after each. Fauxlens's first epoch includes reading the images, which it does only once.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import random
 import time
 from pathlib import Path
 
-import timm
 import torch
 from PIL import Image
 from torch import nn
@@ -20,7 +19,8 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from core.detectors import finetune, recipes
-from core.detectors.finetune.settings import IMAGENET_MEAN, IMAGENET_STD
+from core.detectors.finetune.loop import Run
+from core.detectors.finetune.settings import IMAGENET_MEAN, IMAGENET_STD, Preprocessing
 from core.detectors.protocol import Context, Example
 from core.features import backbones
 from core.features.samples import Sample
@@ -44,28 +44,25 @@ class Files(Dataset):
 
 def plain(settings, train, val):
     """The loop as its authors would write it. Returns each epoch's seconds, and the last accuracy."""
-    torch.manual_seed(settings.seed)
     device, resize = backbones.device(), transforms.Resize((settings.size, settings.size))
     steps = [resize, transforms.RandomHorizontalFlip()]
     if settings.jitter:
         steps.append(transforms.ColorJitter(*[settings.jitter] * 3, settings.hue))
-    network = timm.create_model(settings.backbone, pretrained=True, num_classes=1).requires_grad_(False)
-    if width := settings.head_width:
-        hidden = [nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(settings.head_dropout)]
-        network.fc = nn.Sequential(nn.Linear(network.num_features, width), *hidden, nn.Linear(width, 1))
-    network.to(device).fc.requires_grad_(True)
+    start = Run(settings, Preprocessing(size=settings.size), settings.seed, None).network  # the same weights
+    network = nn.Sequential(start.backbone.requires_grad_(False), start.head)
+    network.to(memory_format=torch.contiguous_format)
     optimiser = torch.optim.Adam(
-        network.fc.parameters(), settings.head_rate, weight_decay=settings.weight_decay
+        start.head.parameters(), settings.head_rate, weight_decay=settings.weight_decay
     )
     seconds = []
     for stage in (1, 2):
         if stage == 2 and settings.join:
             optimiser.add_param_group(
-                {"params": network.layer4.requires_grad_().parameters(), "lr": settings.rate}
+                {"params": start.backbone.layer4.requires_grad_().parameters(), "lr": settings.rate}
             )
         elif stage == 2:
             optimiser = torch.optim.Adam(network.requires_grad_().parameters(), settings.rate)
-        start = clock()
+        started = clock()
         network.train()
         for pixels, fake in DataLoader(Files(train, steps), settings.batch, shuffle=True):
             optimiser.zero_grad()
@@ -78,7 +75,7 @@ def plain(settings, train, val):
                 ((network(pixels.to(device))[:, 0].cpu() >= 0) == fake).sum().item()
                 for pixels, fake in batches
             )
-        seconds.append(clock() - start)
+        seconds.append(clock() - started)
     return seconds, right / len(val)
 
 
@@ -98,7 +95,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("recipe", choices=["resnet18", "resnet50"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--images", type=int, default=320, help="four fifths train; the rest validate")
+    parser.add_argument("--images", type=int, default=1000, help="four fifths train; the rest validate")
     parser.add_argument("--cpu-time", action="store_true", help="count processor seconds, for a busy machine")
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu_time else time.perf_counter

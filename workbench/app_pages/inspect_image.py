@@ -81,10 +81,8 @@ else:
     url = picture_url(workspace, sha256, "original")
 rendering = "pixelated" if max(picture.image.size) < SMALL_SIDE else "auto"
 shown, scored = st.columns(2)
-shown.html(
-    f'<img src="{url}" alt="The inspected image" '
-    f'style="width: 100%; height: 380px; object-fit: contain; background: #8881; image-rendering: {rendering}">'
-)
+style = f"width: 100%; height: 380px; object-fit: contain; background: #8881; image-rendering: {rendering}"
+shown.html(f'<img src="{url}" alt="The inspected image" style="{style}">')
 quality = f" at quality {picture.jpeg_quality}" if picture.jpeg_quality else ""
 shown.caption(f"{literal(name)} · {picture.width} × {picture.height} · {picture.format}{quality}")
 with scored:

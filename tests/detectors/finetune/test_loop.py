@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch import nn
+from torchvision import transforms
 
 from core.detectors import finetune, recipes
 from core.detectors.finetune import loop, pixels
@@ -43,6 +45,26 @@ def test_it_learns_a_planted_trace_and_reports_each_epoch(sets):
     logits = fitted.detector.score([e.sample for e in sets[1]], Context()).logits
     assert np.mean((logits >= 0) == labels(sets[1])) == fitted.history[-1]["val_accuracy"] > 0.9
     assert [row["epoch"] for row in fitted.history] == list(range(1, 11))
+
+
+def test_the_loop_takes_the_steps_of_a_plain_torch_loop(sets):
+    plain = {"batch": 33, "flip": False, "mixed_precision": False, "monitor": "last", "head_epochs": 0}
+    start = train(sets, recipe="resnet18", **plain, epochs=1, rate=1e-30).detector.network
+    network = nn.Sequential(start.backbone, start.head).train()
+    steps = transforms.Compose(
+        [transforms.ToTensor(), transforms.Normalize(start.preprocessing.mean, start.preprocessing.std)]
+    )
+    images = torch.stack([steps(Image.open(e.sample.source)) for e in sets[0]])
+    optimiser, losses = torch.optim.Adam(network.parameters(), QUICK["rate"]), []
+    for _ in range(4):
+        loss = nn.BCEWithLogitsLoss()(network(images)[:, 0], torch.tensor(labels(sets[0])).float())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+    history = train(sets, recipe="resnet18", **plain, epochs=4).history
+    assert [row["train_loss"] for row in history] == pytest.approx(losses, abs=1e-3)
+    assert losses[-1] < losses[0] - 0.01
 
 
 def test_the_seed_decides_the_weights_and_leaves_other_random_draws_alone(sets):

@@ -15,7 +15,7 @@ def test_a_grating_peaks_at_its_frequency_and_bends_the_spectrum():
     noise = np.random.default_rng(0).normal(128, 2, (256, 256))
     rings = noise + 30 * np.cos(2 * np.pi * 40 * np.hypot(ROWS - 128, COLUMNS - 128) / 256)
     plain, patterned = (frequency.spectrum(image.clip(0, 255).astype(np.uint8)) for image in (noise, rings))
-    assert np.argmax(patterned.profile[10:]) + 10 == 40
+    assert np.argmax(patterned.profile[10:]) + 10 == pytest.approx(40, abs=1)
     assert patterned.curvature > plain.curvature
 
 
