@@ -36,10 +36,10 @@ class ClassErrors:
         name = "false-positive rate" if self.label == "real" else "miss rate"
         test, images = self.trend, f"{self.trend.count:,} {self.label} test faces"
         if test.outcome == "too few":
+            errors = sum(band.hits or 0 for band in self.bands)
             return (
-                f"Too few to tell whether the {name} changes with lightness: there are {images}, with "
-                f"{sum(band.hits or 0 for band in self.bands):,} errors; seeing it triple would take "
-                f"about {test.needed:,}."
+                f"Too few to tell whether the {name} changes with lightness: {errors:,} wrong among "
+                f"{images}. Seeing it triple would take about {test.needed:,} faces."
             )
         if test.outcome == "none":
             return f"The {name} shows no trend with lightness (p = {test.p_value:.2g}; {images})."

@@ -42,7 +42,7 @@ _SCATTER = 2_654_435_761  # Knuth's multiplicative hash
 
 @dataclass(frozen=True)
 class Outcome:
-    """The sample after one alteration at one strength. Changes are altered minus untouched."""
+    """The sample after one alteration at one strength."""
 
     alteration: str
     strength: str
@@ -51,18 +51,20 @@ class Outcome:
     recall: Estimate
     false_positive_rate: Estimate
     flipped: Estimate
-    auc_change: Difference
-    accuracy_change: Difference
+    changes: dict[str, Difference]
+    """Altered minus untouched. Each class is apart, since fewer false alarms would mask fewer catches."""
 
     @property
     def title(self) -> str:
         return f"{ALTERATIONS[self.alteration].title} {self.strength}" if self.alteration else "Untouched"
 
     @property
+    def loss(self) -> float:
+        return -min(change.value or 0 for change in self.changes.values())
+
+    @property
     def hurts(self) -> bool:
-        return any(
-            c.sign < 0 and (c.value or 0) <= -NOTABLE_LOSS for c in (self.auc_change, self.accuracy_change)
-        )
+        return any(c.sign < 0 and (c.value or 0) <= -NOTABLE_LOSS for c in self.changes.values())
 
 
 @dataclass(frozen=True)
@@ -75,20 +77,29 @@ class Robustness:
     @property
     def holds(self) -> bool:
         """Finding no harm reassures only where the sample was large enough to have shown some."""
-        return all(not o.hurts and o.accuracy_change.low > -RULED_OUT_LOSS for o in self.outcomes)
+        changes = [change for o in self.outcomes for change in o.changes.values() if change.value is not None]
+        harm = any(outcome.hurts for outcome in self.outcomes)
+        return not harm and min((change.low for change in changes), default=-1) > -RULED_OUT_LOSS
 
     @property
     def sentence(self) -> str:
         harmful, edits = [o for o in self.outcomes if o.hurts], f"{len(self.outcomes)} edits"
-        worst = min(harmful or self.outcomes, key=lambda outcome: outcome.accuracy_change.value or 0)
+        worst = max(harmful or self.outcomes, key=lambda outcome: outcome.loss)
         found = f"Too few images to tell whether any of {edits} hurts the model."
         if harmful or self.holds:
             found = f"Of {edits}, {len(harmful) or 'none'} clearly hurt{'s' * (len(harmful) < 2)} the model."
-        if worst.accuracy_change.value is None:
-            return found
-        ranking = f" and takes AUC from {self.untouched.auc.brief} to {worst.auc.brief}"
-        ranking *= worst.auc.value is not None
-        return f"{found} The worst, “{worst.title}”, flips {worst.flipped.of('its calls')}{ranking}."
+        rates = (
+            ("fakes caught", self.untouched.recall, worst.recall),
+            ("reals flagged", self.untouched.false_positive_rate, worst.false_positive_rate),
+        )
+        moves = [
+            f"{name} go from {old.point} to {new.point} ({new.basis})"
+            for name, old, new in rates
+            if new.count
+        ]
+        return (
+            f"{found} After the worst, “{worst.title}”, {' and '.join(moves)}." if worst.loss > 0 else found
+        )
 
 
 class _File(NamedTuple):
@@ -216,6 +227,9 @@ def _outcome(workspace: Workspace, sample: Scored, key: str, place: int, trial: 
         rate(flagged, groups, fake),
         rate(flagged, groups, ~fake),
         rate(flipped, groups),
-        auc_difference(probability, before.probability, fake, groups),
-        rate_difference(flagged == fake, before.flagged == fake, groups),
+        {
+            "auc": auc_difference(probability, before.probability, fake, groups),
+            "fakes_caught": rate_difference(flagged[fake], before.flagged[fake], groups[fake]),
+            "reals_passed": rate_difference(~flagged[~fake], ~before.flagged[~fake], groups[~fake]),
+        },
     )

@@ -8,7 +8,7 @@ from core.audits.evaluation import Evaluation, SplitResult, is_outside, stored_e
 from core.audits.generators import stored_generator_audits
 from core.audits.lightness import stored_lightness
 from core.audits.robustness import stored_robustness
-from core.curation.shortcuts import stored_audit
+from core.curation.shortcuts import SHORTCUT_AUC, stored_audit
 from core.detectors import registry
 from core.stats.estimate import Estimate
 from core.workspace import Workspace
@@ -54,16 +54,15 @@ def verdict(workspace: Workspace, model: str | None = None) -> Verdict:
         *_audits(workspace, name),
         *_review(evaluation),
     ]
-    bad, open_ = (_titles(checks, *tones) for tones in (["bad"], ["caution", "unknown"]))
+    bad, weak, unknown = (
+        ", ".join(check.title.lower() for check in checks if check.tone == tone)
+        for tone in ("bad", "caution", "unknown")
+    )
     if bad:
         return Verdict(name, "bad", f"Do not rely on this model yet. It fails on: {bad}.", checks)
-    if open_:
-        return Verdict(name, "caution", f"Use this model with care. Not shown to be sound: {open_}.", checks)
+    if doubts := f" Weak points: {weak}." * bool(weak) + f" Not known yet: {unknown}." * bool(unknown):
+        return Verdict(name, "caution", f"Use this model with care.{doubts}", checks)
     return Verdict(name, "good", "This model passed every check. Its scores can guide a review.", checks)
-
-
-def _titles(checks: list[Check], *tones: str) -> str:
-    return ", ".join(check.title.lower() for check in checks if check.tone in tones)
 
 
 def _above(estimate: Estimate, good: float, bad: float) -> Tone:
@@ -108,24 +107,15 @@ def _shortcuts(workspace: Workspace, test: SplitResult) -> Check:
         return Check("unknown", title, "There is no baseline from file traits to compare with.", "shortcuts")
     sentence = f"Size, format and other file traits alone, without the picture, reach AUC {baseline.brief}."
     audit = stored_audit(workspace)
-    if baseline.low <= 0.5 and not (audit and audit.shortcut):
-        return Check(
-            "unknown" if baseline.too_few else "good",
-            title,
-            f"{sentence} That is no better than chance.",
-            "shortcuts",
-        )
-    if test.auc.low > baseline.high:
-        return Check(
-            "caution", title, f"{sentence} The model does better, but the data may flatter it.", "shortcuts"
-        )
-    tone: Tone = "bad" if baseline.value >= test.auc.value else "caution"
-    return Check(
-        tone,
-        title,
-        f"{sentence} The model is not shown to do better, so its score may be a flaw of the data.",
-        "shortcuts",
-    )
+    tone: Tone
+    if baseline.low <= SHORTCUT_AUC and not (audit and audit.shortcut):
+        tone, meaning = "unknown" if baseline.too_few else "good", "That is too near chance to be a shortcut."
+    elif test.auc.low > baseline.high:
+        tone, meaning = "caution", "The model does better, but the data may flatter it."
+    else:
+        tone = "bad" if baseline.value >= test.auc.value else "caution"
+        meaning = "The model is not shown to do better, so its score may come from a flaw of the data."
+    return Check(tone, title, f"{sentence} {meaning}" if tone != "unknown" else sentence, "shortcuts")
 
 
 def _unseen(workspace: Workspace, evaluation: Evaluation) -> Check:
@@ -149,7 +139,7 @@ def _unseen(workspace: Workspace, evaluation: Evaluation) -> Check:
             return Check(_above(audit.pooled[0].auc, GOOD_AUC, BAD_AUC), title, audit.sentence, "generators")
     sentence = (
         "It was not tested on a generator known to be new to it, and detectors often fail on those. "
-        "Run `fauxlens audit generators`, or hold one out with `fauxlens split --hold-out NAME`."
+        "With images of two or more, run `fauxlens audit generators`."
     )
     return Check("unknown", title, sentence, "generators")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from core.audits.curves import OperatingPoint, Reliability
@@ -11,7 +11,7 @@ from core.audits.views.blocks import Block, Cell, Chart, Row, Table, Text, measu
 from core.audits.views.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure
 from core.audits.views.evaluation import bounds, histogram, measured
 from core.palette import COLOURS
-from core.stats.estimate import Estimate
+from core.stats.estimate import TOO_FEW, Estimate
 from core.stats.rates import flag_worth
 
 PREVALENCES = (0.001, 0.01, 0.1, 0.5)
@@ -121,27 +121,15 @@ def operating_point(evaluation: Evaluation, point: OperatingPoint) -> Iterator[B
     yield Row([Chart("", drawing), Table(["On validation images", ""], rows)])
 
 
-def worth(
-    recall: Estimate, false_positive_rate: Estimate, prevalences: tuple[float, ...] = PREVALENCES
-) -> Table:
+def worth(recall: Estimate, false_positive_rate: Estimate) -> Table:
     """What a flag means where fakes are rare."""
     rows: list[list[Cell]] = []
-    for prevalence in prevalences:
+    for prevalence in PREVALENCES:
         right = replace(flag_worth(recall, false_positive_rate, prevalence), hits=0)
-        alarms = 1000 * (1 - prevalence) * (false_positive_rate.value or 0)
-        chance = "no image is flagged" if right.value is None else f"{right.point} ({right.interval})"
-        rows.append(
-            [
-                f"{100 * prevalence:g}%",
-                chance,
-                f"{1000 * prevalence * (recall.value or 0):.1f}",
-                f"{alarms:.1f}",
-            ]
-        )
-    return Table(
-        ["If this share is fake", "a flag is right", "Caught per 1,000 images", "False alarms per 1,000"],
-        rows,
-    )
+        chance = f"{TOO_FEW if right.too_few else right.point} ({right.interval})"
+        alarms, low, high = (1000 * (1 - prevalence) * (x or 0) for x in astuple(false_positive_rate)[:3])
+        rows.append([f"{100 * prevalence:g}%", chance, f"{alarms:.1f} ({low:.1f}–{high:.1f})"])
+    return Table(["If this share is fake", "a flag is right", "False alarms per 1,000 images"], rows)
 
 
 def _stages(result: SplitResult) -> list[tuple[str, Reliability]]:

@@ -50,7 +50,7 @@ def data_card(workspace: Workspace) -> Iterator[Block]:
     for facet, label in (("generator", "fake"), ("source", "real")):
         origins = counts.by(facet, status=OK, label=label).most_common()
         rows: list[list[Cell]] = [
-            [name or "not named", f"{count:,}"] for name, count in origins[:MOST_ORIGINS]
+            [name or "(not named)", f"{count:,}"] for name, count in origins[:MOST_ORIGINS]
         ]
         if rest := origins[MOST_ORIGINS:]:
             rows.append([f"{len(rest):,} others", f"{sum(count for _, count in rest):,}"])
@@ -89,8 +89,8 @@ def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
         "Fitted on": _images(card.images.get("train"))
         + f" of the selection {card.selection}" * bool(card.selection),
         "Calibrated on": _images(card.images.get("val")),
-        "Generators seen": ", ".join(name or "some not named" for name in card.generators or [""]),
-        "Real sources seen": ", ".join(name or "some not named" for name in card.sources or [""]),
+        "Generators seen": ", ".join(name or "(not named)" for name in card.generators or [""]),
+        "Real sources seen": ", ".join(name or "(not named)" for name in card.sources or [""]),
         "Threshold": f"{card.threshold:.4g} (policy {card.policy})",
         "Short sides validated": "{} to {} px".format(*card.short_sides) if card.short_sides else "not known",
         "Notes": card.notes,

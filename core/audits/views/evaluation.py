@@ -10,7 +10,7 @@ from core.audits.evaluation import Evaluation, SplitResult
 from core.audits.slices import MOST_SLICES, Slice
 from core.audits.views.blocks import Block, Cell, Chart, Pictures, Row, Table, Text, count, measure, share
 from core.audits.views.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, plain
-from core.manifest.filters import ImageFilter
+from core.manifest.filters import NONE, ImageFilter
 from core.palette import COLOURS
 from core.stats.estimate import Estimate
 from core.stats.reliability import BINS
@@ -96,7 +96,8 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
     ]
     yield Row([Table(["Confusion matrix", "Called real", "Called fake"], matrix), histogram(model, result)])
     for facet, title in (("generator", "Fakes caught, by generator"), ("source", "Reals flagged, by source")):
-        if parts := [part for part in result.slices if part.facet == facet]:
+        parts = [part for part in result.slices if part.facet == facet]
+        if any(part.name != NONE for part in parts):
             yield Text(title, "heading")
             yield from _origins(images, facet, parts)
     if result.members:

@@ -41,7 +41,7 @@ def overview(audit: Robustness) -> Iterator[Block]:
     yield Table(["Edit", "AUC", "Fakes caught", "Reals flagged", "Calls flipped"], rows)
     yield Text(
         "Each edit is applied to the same test images, real and fake alike, with the threshold unchanged. "
-        "An edit hurts when it surely lowers AUC or accuracy, by 0.05 or more.",
+        "An edit hurts when it surely worsens AUC or either rate, by 0.05 or more.",
         "note",
     )
 
