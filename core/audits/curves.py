@@ -9,14 +9,14 @@ from core.detectors import thresholds
 from core.stats import reliability
 from core.stats.estimate import Array, Estimate
 from core.stats.ranking import sweep
-from core.stats.rates import effective_size, wilson
+from core.stats.rates import rate
 
 CURVE_POINTS = 200
 POLICIES = (
     "balanced",
     "f1",
-    *(f"fpr:{rate}" for rate in (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)),
-    *(f"recall:{rate}" for rate in (0.5, 0.8, 0.9, 0.95, 0.99)),
+    *(f"fpr:{share}" for share in (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)),
+    *(f"recall:{share}" for share in (0.5, 0.8, 0.9, 0.95, 0.99)),
     *(f"fixed:{percent / 100}" for percent in range(1, 100)),
 )
 
@@ -74,12 +74,9 @@ def operating_points(validation: Scored) -> list[OperatingPoint]:
     fake, probability = validation.fake, validation.probability
     if fake.all() or not fake.any():
         return []
-    classes = [
-        (probability[side], effective_size(side.sum(), validation.groups[side])) for side in (fake, ~fake)
-    ]
     points = []
     for policy in POLICIES:
         threshold = thresholds.choose(policy, probability, fake)
-        rates = (wilson(int((scores >= threshold).sum()), len(scores), size) for scores, size in classes)
+        rates = (rate(probability >= threshold, validation.groups, side) for side in (fake, ~fake))
         points.append(OperatingPoint(policy, threshold, *rates))
     return points

@@ -19,6 +19,12 @@ def effective_size(count: int, groups: Array | None) -> float:
     return float(count**2 / (sizes @ sizes))
 
 
+def grouped_variance(residuals: Array, groups: Array) -> float:
+    """The variance of a sum of residuals, from the totals of their groups; never quite zero."""
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
+    return float(totals @ totals) + 1e-12
+
+
 def wilson(hits: int, count: int, size: float | None = None) -> Estimate:
     """A rate from its counts. `size` is the effective sample size, where that is less than `count`."""
     if count == 0:
@@ -34,7 +40,12 @@ def rate(hits: Array, groups: Array | None = None, among: Array | None = None) -
     """The share of true values in `hits`, over the images that `among` selects."""
     if among is not None:
         hits, groups = hits[among], None if groups is None else groups[among]
-    return wilson(int(np.count_nonzero(hits)), len(hits), effective_size(len(hits), groups))
+    count, found = len(hits), int(np.count_nonzero(hits))
+    size = effective_size(count, groups)
+    if groups is not None and 0 < found < count:
+        # Hits that crowd into a few large groups are worth less still.
+        size = min(size, found * (count - found) / grouped_variance(hits - found / count, groups))
+    return wilson(found, count, size)
 
 
 @dataclass(frozen=True)

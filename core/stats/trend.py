@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from core.stats.estimate import Array
-from core.stats.rates import effective_size
+from core.stats.rates import effective_size, grouped_variance
 
 # An audit tests two rates, false positives and misses; this keeps its false alarms at 5% in all.
 ALPHA = 0.025
@@ -34,7 +34,11 @@ def trend(errors: Array, band: Array, groups: Array | None = None, bands: int = 
     spread = float(band.var()) if count else 0.0
     if min(hits, count - hits) < FEWEST_ERRORS * inflation or not spread:
         return Trend("too few", None, count, needed)
-    z = float(errors @ (band - band.mean())) / math.sqrt(hits * (1 - hits / count) * spread * inflation)
+    scores = (errors - hits / count) * (band - band.mean())
+    variance = hits * (1 - hits / count) * spread * inflation
+    if groups is not None and inflation > 1:  # errors that crowd into a few groups are little evidence
+        variance = max(variance, grouped_variance(scores, groups))
+    z = float(scores.sum()) / math.sqrt(variance)
     p_value = math.erfc(abs(z) / math.sqrt(2))
     if p_value < ALPHA:
         return Trend("rises" if z > 0 else "falls", p_value, count, needed)

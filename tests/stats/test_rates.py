@@ -52,6 +52,12 @@ def test_copies_of_an_image_do_not_narrow_an_interval():
     )
 
 
+def test_many_copies_of_one_error_count_as_one():
+    wrong = np.arange(10_000) < 50
+    found, single = rate(wrong, np.where(wrong, -1, np.arange(10_000))), wilson(1, 200)
+    assert (found.low, found.high) == pytest.approx((single.low, single.high), rel=0.02)
+
+
 def test_no_errors_still_leave_an_open_interval():
     assert str(wilson(0, 200)) == "0.0% (95% interval 0.0–1.9%; 0 of 200)"
 
