@@ -20,7 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from core.curation.splits import split
 from core.datasets.ingest import ingest
@@ -90,6 +90,15 @@ def prepare(folder: Path, workspace: Workspace, copies: int) -> int:
         return int(manifest.execute("SELECT count(*) FROM images").fetchone()[0])
 
 
+def appear(page: Page, selector: str) -> None:
+    """Wait by quick polling; Playwright's own waiting backs off to half a second."""
+    deadline = time.monotonic() + 120
+    while not page.locator(selector).count():
+        if time.monotonic() > deadline:
+            sys.exit(f"{page.url} never showed {selector}")
+        time.sleep(0.02)
+
+
 def measure(url: str) -> None:
     with sync_playwright() as playwright:
         chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
@@ -104,14 +113,14 @@ def measure(url: str) -> None:
             for _ in range(3):
                 start = time.perf_counter()
                 page.goto(f"{url}/{address}", wait_until="commit")
-                page.locator(ready).first.wait_for()
+                appear(page, ready)
                 fresh.append(time.perf_counter() - start)
                 page.evaluate(FOLLOW, "map")
                 page.locator(ready).first.wait_for(state="detached")
                 page.locator("[data-test-script-state=notRunning]").wait_for()
                 start = time.perf_counter()
                 page.evaluate(FOLLOW, address)
-                page.locator(ready).first.wait_for()
+                appear(page, ready)
                 linked.append(time.perf_counter() - start)
             print(
                 f"{address:48} {statistics.median(linked):11.2f} {statistics.median(fresh):14.2f}", flush=True

@@ -14,7 +14,6 @@ from core.errors import UsageError
 from core.manifest.decisions import STANDING
 from core.manifest.filters import (
     FAIR_SCORE,
-    IN_TESTS,
     Condition,
     ImageFilter,
     Query,
@@ -25,7 +24,7 @@ from core.manifest.filters import (
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import Model, Prediction
-from core.review.sampling import ONE_IN, chosen_by_score, draw_sample, shuffled
+from core.review.sampling import MEASURED, ONE_IN, chosen_by_score, draw_sample, shuffled
 
 DECK = 400  # images looked up at a time, so that a key press never waits for a query over the whole manifest
 
@@ -119,8 +118,8 @@ class Queue:
         unseen = (self.waiting, Image.status == OK, Image.content_id.not_in(skips))
         belongs, order = self._members()
         members = self.wanted.select(Image.id, Image.content_id, scored=True).where(belongs, *unseen)
-        tally = (func.count(), func.count(case((IN_TESTS, 1))), func.count(case((Image.label.is_(None), 1))))
-        left, tests, new = connection.execute(members.with_only_columns(*tally)).one()
+        tally = (func.count(), func.count(case((MEASURED, 1))), func.count(case((Image.label.is_(None), 1))))
+        left, measured, new = connection.execute(members.with_only_columns(*tally)).one()
         listed = members.add_columns(Prediction.probability).order_by(*order).limit(DECK)
         rows = connection.execute(listed).all() if left else []
         suspect = self.kind == "filter" and chosen_by_score(connection, self.wanted)
@@ -130,7 +129,7 @@ class Queue:
         chosen = [Entry(row.id, row.content_id, picked) for row, picked in zip(rows, picks, strict=True)]
         sample = []
         if self.by_score:
-            drawn = draw_sample(connection, self.wanted, self.name, tests, new)
+            drawn = draw_sample(connection, self.wanted, self.name, measured, new)
             sampled = select(Image.id, Image.content_id, Image.label).where(Image.id.in_(drawn), *unseen)
             found = connection.execute(sampled.order_by(shuffled())).all()
             sample = [Entry(row.id, row[1] or 0, "random") for row in found]

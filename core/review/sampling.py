@@ -6,13 +6,14 @@ from typing import Any
 from sqlalchemy import Connection, case, func, select, true
 
 from core.manifest.decisions import STANDING
-from core.manifest.filters import IN_TESTS, Condition, ImageFilter
+from core.manifest.filters import Condition, ImageFilter
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import Model
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
+MEASURED = Image.split != "train"
 _SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
 
 
@@ -24,19 +25,24 @@ def shuffled(content_id: Any = Image.content_id) -> Any:
     return content_id * 2654435761 % 2**32
 
 
-def draw_sample(connection: Connection, wanted: ImageFilter, queue: str, tests: int, new: int) -> list[int]:
-    """The images to go with a queue that has that many test images and unlabelled ones left.
+def draw_sample(
+    connection: Connection, wanted: ImageFilter, queue: str, measured: int, new: int
+) -> list[int]:
+    """The images to go with a queue that has that many measured images and unlabelled ones left.
 
-    A test image that was reviewed for any reason counts towards the sample. A new one does not.
+    A validation or test image that was reviewed for any reason counts towards the sample. A new one does not.
     """
     scope = ImageFilter(**{name: getattr(wanted, name) for name in _SCOPE}).select(Image.id)
     arrival, scored = Image.declared_label.is_(None), Decision.picked == "score"
-    kinds = (IN_TESTS & scored, arrival & scored, arrival & (Decision.picked == "random"))
+    kinds = (MEASURED & scored, arrival & scored, arrival & (Decision.picked == "random"))
     done: Any = select(*(func.count(case((kind, 1))) for kind in kinds)).join_from(Decision, Image)
-    tests_done, new_done, sampled = connection.execute(done.where(Decision.queue == queue, STANDING)).one()
+    measured_done, new_done, sampled = connection.execute(done.where(Decision.queue == queue, STANDING)).one()
     unlabelled = (Image.label_state == "unlabelled") & _still_random(connection)
     drawn: list[int] = []
-    for picked, have, among in ((tests + tests_done, 0, IN_TESTS), (new + new_done, sampled, unlabelled)):
+    for picked, have, among in (
+        (measured + measured_done, 0, MEASURED),
+        (new + new_done, sampled, unlabelled),
+    ):
         if (size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1)) - have)) > 0:
             drawn += connection.scalars(scope.where(among).order_by(shuffled()).limit(size))
     return drawn

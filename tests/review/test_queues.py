@@ -74,6 +74,13 @@ def test_a_queue_over_test_errors_has_a_sample_that_owes_nothing_to_the_scores(
     assert sample - errors <= {card.image_id for card in cards if card.picked == "random"} <= sample
 
 
+def test_errors_in_validation_get_a_sample_too(ingested):
+    predict(ingested, lambda image: 0.9)
+    entries = deck(ingested, "false_positives", model=MODEL, split="val").entries
+    sample = {entry.image_id for entry in entries if entry.picked == "random"}
+    assert sample and sample <= {row.image_id for row in images(ingested, split="val")}
+
+
 def test_new_images_picked_by_score_train_and_a_blind_sample_is_measured_on(arrivals):
     flagged = {r.image_id for r in images(arrivals, model=MODEL, outcome="flagged", label_state="unlabelled")}
     cards = finish(sit(arrivals, "flagged", model=MODEL), "fake")

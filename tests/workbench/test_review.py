@@ -43,7 +43,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def workspace(folder, image_tree, photo):
     tree = image_tree(folder / "set", {f"train/real/{name}": count for name, count in SOURCES.items()})
-    image_tree(tree, {"train/fake/alpha": 4, "test/fake/alpha": 2}, seed=1)
+    # With a val of its own, the set's real images all train, and no spot check comes between them.
+    image_tree(tree, {f"{side}/fake/alpha": 2 for side in ("train", "val", "test")}, seed=1)
     for name in ("pixels", ODD):
         (tree / "train/real" / name).mkdir()
     photo(5001, (1700, 200)).save(tree / "train/real/pixels/wide.png")
@@ -285,6 +286,8 @@ def test_the_grid_decides_many_undoes_them_as_one_and_pages_past_none(page, url,
 
 
 def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url):
+    visit(page, url, "review?queue=false_positives&model=mistyped")
+    expect(page.get_by_text("There is no model named")).to_be_visible()
     visit(page, url, "browse?source=nowhere")
     expect(page.get_by_text("No image matches")).to_be_visible()
     page.get_by_role("button", name="Clear the filters").click()

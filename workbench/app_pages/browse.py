@@ -14,6 +14,7 @@ from workbench.widgets.filter_bar import (
     picker,
     search_box,
     set_params,
+    url_filter,
 )
 from workbench.widgets.labelling.grid import PAGE, grid
 from workbench.widgets.links import linked_table, review_link
@@ -26,7 +27,7 @@ def spaced(name: str) -> str:
 
 
 workspace = session.workspace()
-wanted = ImageFilter.from_params(st.query_params.to_dict())
+wanted = url_filter(workspace)
 counts = summary(workspace)
 reasons = {status: count for status, count in counts.by("status").most_common() if status != OK}
 

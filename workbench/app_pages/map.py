@@ -1,6 +1,7 @@
 """Images placed by their looks. A lasso opens the ones inside it."""
 
 from collections import defaultdict
+from math import ceil
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -68,7 +69,7 @@ for index, name in enumerate(sorted(groups)):
         hoverinfo="name" if colour != "score" else "none",
     )
 figure.update_layout(
-    dragmode="lasso", height=480, margin={"l": 0, "r": 0, "t": 0, "b": 0}, hoverlabel_namelength=-1
+    dragmode="lasso", height=480, margin={"l": 0, "r": 0, "t": 30, "b": 0}, hoverlabel_namelength=-1
 )
 figure.update_xaxes(visible=False).update_yaxes(visible=False)
 key = f"map-{digest(colour, [point[1:] for point in points[:20]])}"
@@ -82,6 +83,6 @@ with preview:
         images_button(
             f"Browse and label these {len(ids):,}", workspace, ids, "A region of the map", key="region"
         )
-        gallery(workspace, chosen[:PREVIEW])
+        gallery(workspace, chosen[:: ceil(len(chosen) / PREVIEW)])
     else:
         st.info("Draw around any points to see their images.")

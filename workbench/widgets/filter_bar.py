@@ -1,6 +1,7 @@
 """Pickers for an image filter. The URL alone holds the filter, so any view can be shared."""
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 
 import streamlit as st
 
@@ -9,6 +10,7 @@ from core.manifest.subsets import subset_title
 from core.manifest.summary import Summary
 from core.manifest.tables.images import OK
 from core.workspace import Workspace
+from workbench.widgets.session import model_names
 from workbench.widgets.text import literal
 
 ANY = ""
@@ -17,6 +19,16 @@ ANY = ""
 def narrow_margins() -> None:
     """Put the pickers at the top of the window, and leave the rest to the pictures."""
     st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
+
+
+def url_filter(workspace: Workspace) -> ImageFilter:
+    """The filter in the URL. A model that is not here is an error, lest it look as if nothing matched."""
+    wanted = ImageFilter.from_params(st.query_params.to_dict())
+    if wanted.model and wanted.model not in model_names():
+        from core.detectors.registry import resolve
+
+        return replace(wanted, model=resolve(workspace, wanted.model))
+    return wanted
 
 
 def set_params(**values: str | None) -> None:

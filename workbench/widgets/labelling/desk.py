@@ -75,10 +75,10 @@ class Desk:
         self.message = (self.message[0] + 1, text)
 
 
-def open_desk(workspace: Workspace, queue: str, *scope: object) -> tuple[Desk, bool]:
+def open_desk(workspace: Workspace, queue: str) -> tuple[Desk, bool]:
     """This tab's desk for a queue, and whether it is new: it was not on the page that was drawn last."""
     reviewer = session.reviewer()
-    key = f"desk-{digest(workspace.root, reviewer, queue, scope)}"
+    key = f"desk-{digest(workspace.root, reviewer, queue)}"
     if new := key not in st.session_state or st.session_state.desk.key != key:
         st.session_state.desk = Desk(workspace, reviewer, queue, key)
     return st.session_state.desk, new

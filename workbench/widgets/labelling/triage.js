@@ -151,7 +151,7 @@ class Triage extends Desk {
     return [
       el("div.chips", {}, chip("Label", card.label, card.label ?? "none"),
         card.probability !== null && chip(`Model says ${call}`, call, `${percent(card.probability)} fake`)),
-      card.picked === "random" && aside("Spot check. ", `Picked at random, to keep test scores honest.${hidden}`),
+      card.picked === "random" && aside("Spot check. ", `Picked at random, to keep measured scores honest.${hidden}`),
       card.score_note && el("p.faint", {}, card.score_note),
       ...card.decisions.map((text) => el("p.decision", {}, text)),
       el("dl", {}, ...facts),
