@@ -9,7 +9,7 @@ from core.audits.views import calibration as view
 from core.detectors.registry import with_threshold
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import choose, choose_model, current_result, show
 from workbench.widgets.text import literal
 
 AIMS = {
@@ -26,7 +26,7 @@ TARGETS = {
 }
 
 st.title("Calibration")
-workspace, model = session.workspace(), session.choose_model()
+workspace, model = session.workspace(), choose_model()
 job_panel()
 evaluation = current_result(
     partial(stored_evaluation, workspace, model),
@@ -36,7 +36,7 @@ evaluation = current_result(
 )
 show(view.overview(evaluation), "overview")
 if splits := {result.split: result for result in evaluation.tests + evaluation.splits if result.calibrated}:
-    split = st.selectbox("Split", splits, key="split", bind="query-params", width=360)
+    split = choose("split", splits)
     show(view.diagram(model, splits[split]), f"diagram-{split}")
 
 st.header("Threshold", anchor=False)

@@ -15,7 +15,7 @@ from core.errors import FauxlensError
 from core.manifest.filters import ALL_TESTS
 from workbench.widgets import session
 from workbench.widgets.jobs import job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import choose, current_result, show
 from workbench.widgets.text import literal
 
 st.title("Compare")
@@ -40,16 +40,9 @@ if len(names := session.model_names()) < 2:
     st.page_link("app_pages/models.py", label="Models", icon=":material/deployed_code:")
     st.stop()
 with st.container(horizontal=True):
-    first = st.selectbox("First model", names, key="model", bind="query-params")
-    second = st.selectbox("Second model", [n for n in names if n != first], key="versus", bind="query-params")
-    split = st.selectbox(
-        "Images",
-        splits(workspace),
-        format_func=lambda name: "test and all held-out sets" if name == ALL_TESTS else name,
-        key="split",
-        bind="query-params",
-        help="To choose between two models, use val: test data should decide nothing.",
-    )
+    first = choose("model", names)
+    second = choose("versus", [name for name in names if name != first])
+    split = choose("split", splits(workspace), lambda name: "all test sets" if name == ALL_TESTS else name)
 if is_small(workspace) and all(has_scores(workspace, model) for model in (first, second)):
     comparison = compare(workspace, first, second, split)
 else:

@@ -10,12 +10,12 @@ from core.audits.views import evaluation as view
 from workbench.widgets import session
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import review_link
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import choose, choose_model, current_result, show
 
 st.title("Evaluation")
 workspace = session.workspace()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    model = session.choose_model()
+    model = choose_model()
     tools = st.container(horizontal=True)
 job_panel()
 evaluation = current_result(
@@ -38,7 +38,7 @@ show(view.curves(evaluation), "curves")
 
 if splits := {result.split: result for result in evaluation.tests + evaluation.splits}:
     st.header("One split in detail", anchor=False)
-    result = splits[st.selectbox("Split", splits, key="split", bind="query-params", width=360)]
+    result = splits[choose("split", splits)]
     show(view.detail(model, result), f"detail-{result.split}")
 
     st.header("The errors", anchor=False)

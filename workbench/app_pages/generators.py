@@ -8,7 +8,7 @@ from core.audits.views import generators as view
 from core.detectors.recipes import RECIPES
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import STALE, show
+from workbench.widgets.results import STALE, choose, show
 
 DESIGNS = {
     "leave-out": "Leave out each generator",
@@ -38,7 +38,7 @@ if not audits:
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    audit = audits[st.selectbox("Audit", audits, key="audit", bind="query-params", width=320)]
+    audit = audits[choose("audit", audits)]
     metric = st.segmented_control(
         "Show", view.METRICS, default="auc", format_func=view.METRICS.__getitem__, required=True
     )

@@ -14,7 +14,7 @@ from workbench.pictures import picture_url
 from workbench.widgets import session
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import images_link
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import choose_model, current_result, show
 from workbench.widgets.text import literal
 
 EXAMPLES = 2
@@ -47,7 +47,7 @@ def figure(face: Face, label: str) -> str:
 
 
 st.title("Apparent lightness")
-workspace, model = session.workspace(), session.choose_model()
+workspace, model = session.workspace(), choose_model()
 job_panel()
 audit = current_result(
     partial(stored_lightness, workspace, model),

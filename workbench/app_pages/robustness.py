@@ -9,12 +9,12 @@ from core.audits.robustness import LIMIT, MOST_IMAGES, stored_robustness
 from core.audits.views import robustness as view
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import choose_model, current_result, show
 
 st.title("Robustness")
 workspace = session.workspace()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    model = session.choose_model()
+    model = choose_model()
     limit = st.number_input("Test images to edit", 2, MOST_IMAGES, LIMIT, 50, width=180)
     tools = st.container()
 if is_outside(workspace, model):

@@ -30,7 +30,11 @@ def overview(comparison: Comparison) -> Iterator[Block]:
         alone = (count(side.alone[label], _alone(images, label)) for side, images in sides)
         rows.append([f"{label.capitalize()}s that only it flags", *alone, ""])
     yield Table(["", comparison.first.model, comparison.second.model, "First minus second"], rows)
-    yield Text("Only images that both models have scored, and that neither has seen, are counted.", "note")
+    yield Text(
+        "Only images that both models have scored, and that neither has seen, are counted. "
+        "To choose between two models, compare them on val: test data should decide nothing.",
+        "note",
+    )
 
 
 def disagreements(comparison: Comparison) -> Iterator[Pictures]:
