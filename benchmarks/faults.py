@@ -131,7 +131,7 @@ def fresh(template, folder):
     return Workspace(shutil.copytree(template.root, folder))
 
 
-def victim(workspace, work, delay=None, prepare=lambda: None):
+def victim(workspace, work, delay=None, file_bytes=None):
     """Do the work in a child beside a reviewer. Returns its exit status and the acknowledged decisions."""
     labelled = rows(workspace, "SELECT id, content_id, label FROM images")
     acknowledgements, acknowledge = os.pipe()
@@ -147,7 +147,8 @@ def victim(workspace, work, delay=None, prepare=lambda: None):
 
     if not (child := os.fork()):
         try:
-            prepare()
+            if file_bytes is not None:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
             Thread(target=review, daemon=True).start()
             work(workspace)
             os._exit(0)
@@ -175,17 +176,17 @@ def verify(workspace, work, acknowledged, expected):
 
 
 def fill_disk(template, work, expected, scratch, small_disk):
-    """Leave less room than the work needs: on a small file system, or else by a limit on a file's size."""
-    with TemporaryDirectory(dir=small_disk or scratch) as folder:
-        workspace, ballast = fresh(template, Path(folder, "full")), Path(folder, "ballast")
-        ballast.write_bytes(bytes(shutil.disk_usage(folder).free - 150_000 if small_disk else 0))
-        limit = resource.RLIM_INFINITY if small_disk else 100_000
-        status, acknowledged = victim(
-            workspace, work, prepare=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-        )
-        assert status == 1, f"a full disk must end in a plain error, not status {status}"
-        ballast.unlink()
-        verify(workspace, work, acknowledged, expected)
+    """Leave less and less room until the work fails: on a small file system, or else by a limit on files."""
+    for room in (150_000, 75_000, 40_000, 0):
+        with TemporaryDirectory(dir=small_disk or scratch) as folder:
+            workspace, ballast = fresh(template, Path(folder, "full")), Path(folder, "ballast")
+            ballast.write_bytes(bytes(shutil.disk_usage(folder).free - room if small_disk else 0))
+            status, acknowledged = victim(workspace, work, file_bytes=None if small_disk else room)
+            ballast.unlink()
+            verify(workspace, work, acknowledged, expected)
+        if status:
+            break
+    assert status == 1, f"a full disk must end in a plain error, not status {status}"
 
 
 def main():
