@@ -7,21 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
-from sqlalchemy.exc import DatabaseError
 
-from core.errors import BusyError, FauxlensError
+from core.manifest.failures import BUSY_SECONDS, explained
 from core.manifest.migrate import migrate
 from core.workspace import Workspace
-
-BUSY_SECONDS = 60
-_REMEDIES = {
-    "SQLITE_FULL": "the disk is full. Free some space and run the command again",
-    "SQLITE_IOERR": "the disk failed or is full. Check it and run the command again",
-    "SQLITE_READONLY": "it is read-only for this user",
-    "SQLITE_CANTOPEN": "it cannot be opened. Check its permissions and the free space",
-    "SQLITE_CORRUPT": "it is damaged. Restore a backup",
-    "SQLITE_NOTADB": "it is not a SQLite database. Restore a backup",
-}
 
 
 def create(workspace: Workspace) -> Workspace:
@@ -44,20 +33,10 @@ def writing(workspace: Workspace) -> AbstractContextManager[Connection]:
 
 @contextmanager
 def _transaction(workspace: Workspace, *statements: str) -> Iterator[Connection]:
-    path = workspace.require().manifest_path
-    try:
-        with _engine(workspace).begin() as connection:
-            for statement in statements:
-                connection.exec_driver_sql(statement)
-            yield connection
-    except (DatabaseError, sqlite3.DatabaseError) as error:
-        name = getattr(getattr(error, "orig", error), "sqlite_errorname", "")
-        kind = "_".join(name.split("_")[:2])
-        if kind == "SQLITE_BUSY":
-            raise BusyError(f"Another program has kept {path} locked for {BUSY_SECONDS} s.") from error
-        if kind in _REMEDIES:
-            raise FauxlensError(f"Cannot use {path}: {_REMEDIES[kind]}.") from error
-        raise
+    with explained(workspace.require().manifest_path), _engine(workspace).begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+        yield connection
 
 
 @cache
