@@ -85,3 +85,22 @@ def test_a_confusion_cell_and_a_marker_open_their_images(ingested, workbench_ser
     expect(page.locator(".hovertext")).to_be_visible()
     marker.click(force=True)
     expect(page).to_have_url(re.compile(r"/browse\?.*split=val&generator=.*model=forensic-1"))
+
+
+def test_scores_can_be_uploaded_and_the_report_downloaded(ingested, workbench_server, page, query, tmp_path):
+    train(ingested, "forensic")
+    evaluate(ingested)
+    rows = query(ingested, "SELECT path, label = 'real' FROM v_images")
+    (tmp_path / "scores.csv").write_text(
+        "path,score\n" + "".join(f"{path},{score}\n" for path, score in rows)
+    )
+    page.goto(f"{workbench_server(ingested)}/compare")
+    page.get_by_text("Import another detector's scores", exact=True).click()
+    with page.expect_response("**/upload_file/**"):
+        page.locator("input[type=file]").set_input_files(tmp_path / "scores.csv")
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("forensic-1 is better")).to_be_visible()
+    page.get_by_role("link", name="Evaluation").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Report").click()
+    assert "Can the detector forensic-1 be trusted?" in download.value.path().read_text()
