@@ -8,8 +8,9 @@ from core.audits.evaluation import is_outside, measure, stored_evaluation
 from core.audits.views import calibration as view
 from core.detectors.registry import with_threshold
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import choose, choose_model, current_result, show
+from workbench.widgets.results import current_result, show
 from workbench.widgets.text import literal
 
 AIMS = {

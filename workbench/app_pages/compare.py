@@ -14,8 +14,9 @@ from core.audits.views import compare as view
 from core.errors import FauxlensError
 from core.manifest.filters import ALL_TESTS
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_panel
-from workbench.widgets.results import choose, current_result, show
+from workbench.widgets.results import current_result, show
 from workbench.widgets.text import literal
 
 st.title("Compare")

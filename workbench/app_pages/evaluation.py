@@ -8,9 +8,10 @@ from core.audits.evaluation import measure, stored_evaluation
 from core.audits.report import report_html
 from core.audits.views import evaluation as view
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import review_link
-from workbench.widgets.results import choose, choose_model, current_result, show
+from workbench.widgets.results import current_result, show
 
 st.title("Evaluation")
 workspace = session.workspace()

@@ -7,8 +7,9 @@ from core.audits.store import revision
 from core.audits.views import generators as view
 from core.detectors.recipes import RECIPES
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import STALE, choose, show
+from workbench.widgets.results import STALE, show
 
 DESIGNS = {
     "leave-out": "Leave out each generator",

@@ -12,9 +12,10 @@ from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from workbench.pictures import picture_url
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import images_link
-from workbench.widgets.results import choose_model, current_result, show
+from workbench.widgets.results import current_result, show
 from workbench.widgets.text import literal
 
 EXAMPLES = 2

@@ -9,6 +9,7 @@ from core.pipeline.drift import Batch, batch_images, drift
 from core.pipeline.runs import recent_runs
 from workbench.widgets import session
 from workbench.widgets.curves import show_curves
+from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_button, linked_table
 from workbench.widgets.text import literal
@@ -134,7 +135,7 @@ if entries:
         ],
     )
     st.subheader("Details")
-    show_model(session.choose_model())
+    show_model(choose_model())
 if current.model:
     st.subheader("Drift")
     show_drift(current.model)

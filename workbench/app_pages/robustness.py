@@ -8,8 +8,9 @@ from core.audits.evaluation import is_outside
 from core.audits.robustness import LIMIT, MOST_IMAGES, stored_robustness
 from core.audits.views import robustness as view
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import choose_model, current_result, show
+from workbench.widgets.results import current_result, show
 
 st.title("Robustness")
 workspace = session.workspace()

@@ -13,6 +13,7 @@ from core.manifest.labels import LABEL_STATES
 from core.review.exchange import export_decisions, import_decisions
 from core.review.summary import CauseCount, triage_summary
 from workbench.widgets import session
+from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.gallery import gallery
 from workbench.widgets.links import Cell, images_link, linked_table, review_link
 from workbench.widgets.text import literal
@@ -64,7 +65,7 @@ def import_upload() -> None:
 
 st.title("Triage summary")
 lead = st.container()
-model = session.choose_model() if session.model_names() else None
+model = choose_model() if session.model_names() else None
 found = triage_summary(workspace, model)
 with lead:
     st.markdown(literal(found.sentence))

@@ -63,6 +63,24 @@ def picker(
     )
 
 
+def choose(name: str, options: Collection[str], words: Callable[[str], str] = str) -> str:
+    """One of the options, kept in the URL. Not by `bind`, which keeps links from setting that parameter."""
+    first = next(iter(options))
+    if st.query_params.get(name, first) not in options:
+        del st.query_params[name]
+    picker(name, options, default=first, words=words, width=320)
+    return st.query_params.get(name, first)
+
+
+def choose_model() -> str:
+    """A model picker kept in the URL. Where there is no model, the page says what to do and ends."""
+    if not (names := model_names()):
+        st.info("There is no model yet. Training needs labelled images of both kinds.")
+        st.page_link("app_pages/overview.py", label="Train one from Home", icon=":material/model_training:")
+        st.stop()
+    return choose("model", names)
+
+
 def facet_pickers(counts: Summary, *names: str) -> None:
     """A picker for each of these facets, offering the values that usable images have."""
     for name in names:

@@ -1,6 +1,6 @@
 """Drawing an audit's view, and keeping its stored result abreast of the labels."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import plotly.graph_objects as go
@@ -10,7 +10,6 @@ from core.audits.store import is_small
 from core.audits.views.blocks import Block, Chart, Pictures, Row, Table, Text
 from core.manifest.filters import list_images
 from workbench.widgets import session
-from workbench.widgets.filter_bar import picker
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button
 from workbench.widgets.links import images_link, linked_chart, linked_table
@@ -19,21 +18,6 @@ from workbench.widgets.text import literal
 R = TypeVar("R")
 PICTURES = 12
 STALE = "The labels, splits or scores have changed since this was measured, so its counts may be out of date."
-
-
-def choose(name: str, options: Collection[str], words: Callable[[str], str] = str) -> str:
-    """One of the options, kept in the URL. Not by `bind`, which keeps links from setting that parameter."""
-    first = next(iter(options))
-    if st.query_params.get(name, first) not in options:
-        del st.query_params[name]
-    picker(name, options, default=first, words=words, width=320)
-    return st.query_params.get(name, first)
-
-
-def choose_model() -> str:
-    """Where there is no model, the page says what to do and ends."""
-    names = session.model_names()
-    return choose("model", names) if names else session.choose_model()
 
 
 def current_result(

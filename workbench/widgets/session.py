@@ -42,15 +42,6 @@ def model_names() -> list[str]:
         )
 
 
-def choose_model() -> str:
-    """A model picker kept in the URL. Where there is no model, the page says what to do and ends."""
-    if not (names := model_names()):
-        st.info("There is no model yet. Training needs labelled images of both kinds.")
-        st.page_link("app_pages/overview.py", label="Train one from Home", icon=":material/model_training:")
-        st.stop()
-    return st.selectbox("Model", names, key="model", bind="query-params", width=360)
-
-
 def sidebar() -> None:
     """Draw the reviewer's name and the switch between the demo and the user's own images."""
     own, demo = Workspace.current(), Workspace.demo()
