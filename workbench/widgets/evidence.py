@@ -84,12 +84,18 @@ class Evidence:
             st.subheader("Unsure", anchor=False)
             st.markdown(f"It scores {chance} fake, but do not rely on that: it is {verdict.reason}.")
         else:
-            st.subheader(f"Likely {verdict.predicted}", anchor=False)
+            flagged = verdict.predicted == "fake"
+            # A threshold away from 50% can pass an image that is more likely fake, or the reverse.
+            likely = flagged == (verdict.probability >= 0.5)
+            title = f"Likely {verdict.predicted}" if likely else "Flagged" if flagged else "Not flagged"
+            st.subheader(title, anchor=False)
             st.markdown(f"The model puts the chance that this image is generated at **{chance}**.")
         st.caption(
             f"{literal(self.model.name)} calls an image fake from {self.model.card.threshold:.0%}. "
             "A score supports a review; it proves nothing."
         )
+        if read_provenance(self.data, self.picture).get("hint") == "fake":
+            st.warning("The file's own metadata says that it was generated. See Provenance below.")
         if members := self._by_model(inspection.member_probabilities):
             st.dataframe(
                 [{"Part": name, "Fake": 100 * probability} for name, probability in members.items()],
@@ -112,7 +118,7 @@ class Evidence:
         if signals := self._signals():
             profile = signals.spectrum.profile
             line = go.Scatter(
-                x=np.linspace(0, 0.5, len(profile)), y=profile, mode="lines", line_color="#0b6e6e"
+                x=np.linspace(0, 0.5, len(profile) + 1)[1:], y=profile, mode="lines", line_color="#0b6e6e"
             )
             titles = {"xaxis_title": "cycles per pixel", "yaxis_title": "log magnitude, scaled"}
             _chart(go.Figure(line).update_layout(titles), f"spectrum-{self.key}")

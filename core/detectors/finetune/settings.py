@@ -29,8 +29,8 @@ class Preprocessing(Strict):
     size: int = Field(ge=MIN_SIZE, le=MAX_SIZE)
     short_side: int | None = Field(default=None, ge=MIN_SIZE, le=2 * MAX_SIZE)
     """Scale to this short side and crop the centre. Without it the whole picture is squashed."""
-    mean: tuple[float, float, float] = IMAGENET_MEAN
-    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
+    mean: tuple[float, ...] = Field(default=IMAGENET_MEAN, min_length=3, max_length=3)
+    std: tuple[PositiveFloat, ...] = Field(default=IMAGENET_STD, min_length=3, max_length=3)
     jpeg_quality: int | None = Field(default=None, ge=1, le=100)
     """The JPEG pass that lossless files get first."""
     mirror: bool = False

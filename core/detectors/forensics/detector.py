@@ -121,7 +121,7 @@ def _measure_all(samples: Sequence[Sample], preprocessing: Preprocessing, title:
 
 
 def _apply(weights: Floats, values: Floats) -> Floats:
-    return weights @ np.column_stack([values, np.ones(len(values))]).T
+    return np.asarray(weights @ np.column_stack([values, np.ones(len(values))]).T)
 
 
 def _regression(values: Floats, fake: Flags, columns: list[int]) -> Floats:

@@ -30,14 +30,14 @@ class Residual:
 
 
 def spectrum(grey: Grey) -> Spectrum:
-    """The radial profile of the 2-D Fourier transform."""
+    """The 2-D Fourier transform's radial profile, without mean brightness, whose spike would swamp it."""
     height, width = grey.shape
     side = min(height, width)
     magnitude = np.log1p(np.abs(np.fft.fft2(grey)))
     radius = (
         np.rint(side * np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))).astype(int).ravel()
     )
-    profile = (np.bincount(radius, magnitude.ravel()) / np.bincount(radius).clip(1))[: side // 2 + 1]
+    profile = (np.bincount(radius, magnitude.ravel()) / np.bincount(radius).clip(1))[1 : side // 2 + 1]
     profile = (profile - profile.min()) / (np.ptp(profile) or 1)
     return Spectrum(profile, float(np.mean(np.diff(profile, 2) ** 2)))
 

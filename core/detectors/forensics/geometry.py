@@ -15,7 +15,7 @@ ONE_SOURCE_DEVIATION = 0.5  # radians
 # Left open by it.
 MAX_LINES = 60  # the longest ones
 MANY_LINES = 10  # with fewer, having no vanishing point says nothing
-MIN_ANGLE = np.radians(2)  # where lines closer to parallel meet is mostly noise
+MIN_ANGLE = np.radians(5)  # where lines closer to parallel meet is mostly noise
 BINS = 30  # each way, so that a bin is a sixth of the image
 MIN_VOTES = 6  # four lines through one point
 PEAK_SHARE = 0.5  # a cluster is made of bins with at least this share of the fullest bin's votes
@@ -83,11 +83,14 @@ def light(grey: Grey) -> Light:
 
 
 def _crossings(lines: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Where each pair of lines meets, by homogeneous coordinates."""
+    """Where pairs of lines would meet beyond their ends. Segments that cross are texture, not perspective."""
     ones = np.ones((len(lines), 1))
     equations = np.cross(np.hstack([lines[:, :2], ones]), np.hstack([lines[:, 2:], ones]))
     equations /= np.hypot(equations[:, :1], equations[:, 1:2])
     first, second = np.triu_indices(len(lines), 1)
     points = np.cross(equations[first], equations[second])
-    points = points[np.abs(points[:, 2]) > np.sin(MIN_ANGLE)]
-    return points[:, :2] / points[:, 2:]
+    steep = np.abs(points[:, 2]) > np.sin(MIN_ANGLE)
+    points = points[steep, :2] / points[steep, 2:]
+    ends = lines[np.stack([first, second])[:, steep]]
+    within = np.sum((ends[..., :2] - points) * (ends[..., 2:] - points), axis=-1) < 0
+    return np.compress(~within.any(axis=0), points, axis=0)
