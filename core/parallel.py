@@ -179,6 +179,7 @@ def _connect(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
 
         client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ImportError:
@@ -193,5 +194,5 @@ def _connect(address: str) -> Iterator["Client"]:
             yield client
         except KilledWorker:
             raise FauxlensError("The same images killed several workers; give them more memory.") from None
-        except (CancelledError, ClosedClientError):
+        except (CancelledError, ClosedClientError, CommClosedError):
             raise FauxlensError(f"Lost the Dask scheduler at {address}; run the command again.") from None

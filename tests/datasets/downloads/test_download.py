@@ -145,6 +145,5 @@ def test_the_workbench_downloads_as_a_job(coco, workspace, workbench_server, pag
     page.get_by_role("option", name="COCO").click()
     page.get_by_role("button", name="Download coco").click()
     expect(page.get_by_text("Download coco: done.")).to_be_visible()
-    page.get_by_role("tab", name="A public data set").click()
     expect(page.get_by_role("button", name="Rescan, check and train")).to_be_enabled()
     assert saved(workspace.data_dir / "downloads" / "coco") == coco
