@@ -13,6 +13,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import timm
@@ -21,7 +23,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-HEAD_IMAGES = 300
+HEAD_IMAGES, STARTER_IMAGES = 300, 60
 PREPARE = transforms.Compose(
     [
         transforms.Resize(256, transforms.InterpolationMode.BICUBIC),
@@ -96,6 +98,25 @@ def main() -> None:
     changed = ours.predicted != (probability >= model.card.threshold)
     print(f"largest change in probability {np.abs(ours.probability - probability).max():.3f}")
     print(f"decisions changed: {changed.sum()}, of which not marked unsure: {(changed & ~ours.unsure).sum()}")
+    starter_in_float32([example.sample for example in test[:STARTER_IMAGES]])
+
+
+def starter_in_float32(samples: Sequence[Any]) -> None:
+    """How far `auto`'s scores move on a machine without bfloat16."""
+    from core.detectors import registry
+    from core.features import backbones
+
+    model = registry.load(None, registry.STARTER)
+    fast = model.score(samples)
+    with patch.object(backbones, "fast_dtype", lambda: torch.float32):
+        plain = model.score(samples)
+    change, flips = (
+        np.abs(fast.probability - plain.probability).max(),
+        (fast.predicted != plain.predicted).sum(),
+    )
+    print(
+        f"auto in float32, {len(samples)} images: probability within {change:.3f}, {flips} decisions changed"
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Linear heads over frozen features: arrays in, weights out."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,33 +11,58 @@ from core.detectors.protocol import Flags, Floats
 Features = NDArray[np.float32]
 Names = NDArray[np.str_]
 Folds = NDArray[np.intp]
-Head = Callable[[Features, Flags, Names, Sequence[float]], tuple[Floats, Floats]]
-"""From features, labels, origins and penalties to weights [feature, penalty] and a bias for each penalty."""
-
 FOLDS = 5
+# How much the changes weigh against the labels. At 2, shrinking moves a score by 2% of the gap between them.
+STEADINESS = 2
 
 
-def logistic(features: Features, fake: Flags, _: Names, penalties: Sequence[float]) -> tuple[Floats, Floats]:
+@dataclass(frozen=True)
+class Table:
+    """Training images. `changes` has a row for each one marked in `paired`: what degrading it did to it."""
+
+    features: Features
+    fake: Flags
+    origins: Names
+    paired: Flags
+    changes: Features
+
+    def where(self, kept: Flags) -> "Table":
+        changes = self.changes[kept[self.paired]]
+        return Table(self.features[kept], self.fake[kept], self.origins[kept], self.paired[kept], changes)
+
+
+Head = Callable[[Table, Sequence[float]], tuple[Floats, Floats]]
+"""From a table and penalties to weights [feature, penalty] and a bias for each penalty."""
+
+
+def logistic(table: Table, penalties: Sequence[float]) -> tuple[Floats, Floats]:
     """scikit-learn's logistic regression on the features as they are; its C is 1 / penalty."""
     from sklearn.linear_model import LogisticRegression
 
-    fits = [LogisticRegression(C=1 / penalty, max_iter=1000).fit(features, fake) for penalty in penalties]
+    fits = [LogisticRegression(C=1 / p, max_iter=1000).fit(table.features, table.fake) for p in penalties]
     return np.column_stack([fit.coef_[0] for fit in fits]), np.array([fit.intercept_[0] for fit in fits])
 
 
-def ridge(
-    features: Features, fake: Flags, origins: Names, penalties: Sequence[float]
-) -> tuple[Floats, Floats]:
-    """Ridge regression to +1 and -1 on standardised features, balanced by class and origin."""
+def ridge(table: Table, penalties: Sequence[float]) -> tuple[Floats, Floats]:
+    """Ridge regression to +1 and -1 on standardised features, balanced by class and origin.
+
+    Each change is fitted to 0. Otherwise, where the fakes happen to be the larger files, the head
+    learns that a clean picture is fake and flags cameras' photos.
+    """
     from sklearn.linear_model import Ridge
 
-    centre, spread = moments(features)
-    spread *= features.shape[1] ** 0.5  # unit length, so that a penalty means the same for any backbone
-    targets = np.tile(np.where(fake, 1, -1).astype(np.float32)[:, None], len(penalties))
-    fit = Ridge(np.array(penalties), solver="cholesky", copy_X=False)
-    fit.fit((features - centre) / spread, targets, balance(fake, origins))
+    weight, pairs = balance(table.fake, table.origins), len(table.changes)
+    centre = (weight / weight.sum()).astype(np.float32) @ table.features
+    # To unit length, so that a penalty means the same for any backbone.
+    spread = moments(table.features)[1] * len(centre) ** 0.5
+    rows = np.vstack([table.features - centre, table.changes])
+    rows /= spread
+    targets = np.r_[np.where(table.fake, 1, -1), np.zeros(pairs)].astype(np.float32)
+    weight = np.r_[weight, np.full(pairs, STEADINESS * len(weight) / max(pairs, 1))]
+    fit = Ridge(np.array(penalties), solver="cholesky", fit_intercept=False, copy_X=False)
+    fit.fit(rows, np.tile(targets[:, None], len(penalties)), weight)
     weights = np.atleast_2d(fit.coef_).T.astype(float) / spread[:, None]
-    return weights, fit.intercept_ - centre @ weights
+    return weights, -centre @ weights
 
 
 def moments(features: Features) -> tuple[Features, Features]:
@@ -66,13 +92,10 @@ def folds(fake: Flags, groups: Names, seed: int) -> Folds | None:
     return fold_of[which] if (np.count_nonzero(filled, axis=0) > 1).all() else None
 
 
-def out_of_fold(
-    head: Head, features: Features, fake: Flags, origins: Names, penalties: Sequence[float], fold_of: Folds
-) -> Floats:
+def out_of_fold(head: Head, table: Table, penalties: Sequence[float], fold_of: Folds) -> Floats:
     """Each image's logit under each penalty, from a head that was fitted without its fold."""
-    logits = np.empty((len(fake), len(penalties)))
+    logits = np.empty((len(fold_of), len(penalties)))
     for fold in np.unique(fold_of):
-        seen = fold_of != fold
-        weights, bias = head(features[seen], fake[seen], origins[seen], penalties)
-        logits[~seen] = features[~seen] @ weights + bias
+        weights, bias = head(table.where(fold_of != fold), penalties)
+        logits[fold_of == fold] = table.features[fold_of == fold] @ weights + bias
     return logits

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +26,7 @@ from core.detectors.protocol import (
 )
 from core.errors import FauxlensError
 from core.features.extraction import extract
-from core.features.extractor import DEFAULT, Extractor
+from core.features.extractor import DEFAULT, Degrading, Extractor
 from core.features.samples import Sample, equalised
 from core.stats.ranking import auc_value
 
@@ -34,12 +35,14 @@ HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic
 FAR = 1.25
 # A few held-out origins cannot tell penalties apart whose errors (1 - AUC) are within this factor.
 AS_GOOD = 1.15
+# A quarter of the training images get a degraded copy, and at least this many.
+MIN_PAIRS = 400
 
 
 class Settings(Strict):
     """The backbone and its view (see `Extractor`), the head, and the penalties to choose among.
 
-    `equalise` gives lossless files one JPEG pass.
+    `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
     """
 
     backbone: str = DEFAULT.backbone
@@ -47,6 +50,7 @@ class Settings(Strict):
     size: int = Field(default=DEFAULT.size, ge=32, le=1024)
     crop: float = Field(default=DEFAULT.crop, gt=0, le=1)
     equalise: bool = True
+    steady: bool = True
     head: Literal["ridge", "logistic"] = "ridge"
     penalties: tuple[PositiveFloat, ...] = Field(default=(0.1, 0.3, 1.0, 3.0), min_length=1)
 
@@ -108,29 +112,26 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     """Average the heads whose penalties do best on origins, or else groups, held out of the training set."""
     extractor = _extractor(settings)
     quality = typical_quality(train, context) if settings.equalise else None
-    samples = [example.sample for example in train]
-    features = extract(extractor, samples, quality, context.cache_dir)
-    require_read(samples, np.asarray(np.isfinite(features).any(1)))
+    table = _table(train, extractor, quality, settings.steady and settings.head == "ridge", context)
+    head, features, fake = HEADS[settings.head], table.features, table.fake
 
-    fake, origins = labels(train), np.array([example.origin for example in train])
     groups = np.array([example.group or f"#{index}" for index, example in enumerate(train)])
     by_group = heads.folds(fake, groups, context.seed)
-    by_origin = heads.folds(fake, np.char.add(fake.astype(str), origins), context.seed)
-    data = HEADS[settings.head], features, fake, origins
+    by_origin = heads.folds(fake, np.char.add(fake.astype(str), table.origins), context.seed)
     kept, history = list(settings.penalties), []
     trial = by_group if by_origin is None else by_origin
     if len(kept) > 1 and trial is not None:
-        aucs = [auc_value(logits, fake) for logits in heads.out_of_fold(*data, kept, trial).T]
+        aucs = [auc_value(logits, fake) for logits in heads.out_of_fold(head, table, kept, trial).T]
         history = [{"penalty": penalty, "auc": auc} for penalty, auc in zip(kept, aucs, strict=True)]
         kept = [row["penalty"] for row in history if 1 - row["auc"] <= AS_GOOD * (1 - max(aucs))]
 
-    weights, biases = HEADS[settings.head](features, fake, origins, kept)
+    weights, biases = head(table, kept)
     centre, spread = heads.moments(features)
     reach = FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
     config = Config(
         extractor=extractor, jpeg_quality=quality, penalties=kept, bias=biases.mean(), reach=reach
     )
-    unseen = None if by_group is None else heads.out_of_fold(*data, kept, by_group).mean(1)
+    unseen = None if by_group is None else heads.out_of_fold(head, table, kept, by_group).mean(1)
     return Fitted(Probe(config, weights.mean(1), centre, spread), unseen, history)
 
 
@@ -139,6 +140,27 @@ def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
     if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
         raise ValueError("the head's arrays differ in shape")
     return Probe(Config.model_validate(config), *arrays)
+
+
+def _table(
+    train: Sequence[Example], extractor: Extractor, quality: int | None, steady: bool, context: Context
+) -> heads.Table:
+    def read(extractor: Extractor, samples: list[Sample]) -> Features:
+        features = extract(extractor, samples, quality, context.cache_dir)
+        require_read(samples, np.asarray(np.isfinite(features).any(1)))
+        return features
+
+    samples = [example.sample for example in train]
+    features, paired = read(extractor, samples), np.zeros(len(train), bool)
+    changes = features[:0]
+    if steady:
+        # Drawn by content, so that a set that grows finds most of its copies in the cache.
+        order = np.argsort([sample.sha256 or "" for sample in samples], kind="stable")
+        paired[order[: max(MIN_PAIRS, len(train) // 4)]] = True
+        changes = (
+            read(Degrading(**extractor.model_dump()), list(compress(samples, paired))) - features[paired]
+        )
+    return heads.Table(features, labels(train), np.array([e.origin for e in train]), paired, changes)
 
 
 def _extractor(settings: Settings) -> Extractor:

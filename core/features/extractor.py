@@ -1,6 +1,7 @@
 """The record that binds a backbone to the way it is shown an image. It needs no torch."""
 
 import hashlib
+import zlib
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
+from core.imaging import edits
+
+_FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS
 # Raise this when the same record would give other features, so that cached ones are not reused.
 REVISION = 1
 
@@ -48,5 +52,20 @@ class Extractor(BaseModel):
         return np.asarray(image.resize((self.size,) * 2, Image.Resampling.BICUBIC, self.box(*image.size)))
 
 
+class Degrading(Extractor):
+    """Shows the backbone a smaller, recompressed copy instead, such as a website would make."""
+
+    sides: tuple[int, int] = (192, 416)
+    qualities: tuple[int, int] = (45, 90)
+
+    def view(self, image: Image.Image) -> NDArray[np.uint8]:
+        """The damage is drawn from the pixels alone, so it is the same each time and ignores the label."""
+        random = np.random.default_rng(zlib.crc32(image.tobytes()))
+        factor = random.uniform(*np.minimum(self.sides, min(image.size))) / min(image.size)
+        size = round(image.width * factor), round(image.height * factor)
+        smaller = image.resize(size, _FILTERS[random.integers(len(_FILTERS))])
+        return super().view(edits.jpeg(smaller, int(random.integers(*self.qualities))))
+
+
 # What `auto` reads. The middle of the network holds texture; its end holds the subject, which misleads.
-DEFAULT = Extractor(backbone="vit_base_patch14_dinov2.lvd142m", layers=("blocks.3", "blocks.4", "blocks.5"))
+DEFAULT = Extractor(backbone="vit_base_patch14_dinov2.lvd142m", layers=("blocks.4", "blocks.5"))

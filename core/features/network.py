@@ -49,7 +49,7 @@ def places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]
     """Each layer's class token, if it has one, and its answer at each place: [view, place, channel]."""
     dtype = backbones.fast_dtype()
     with _loading:
-        network = _network(extractor, dtype)
+        network = _network(extractor.backbone, extractor.size, extractor.layers, dtype)
     pixels = torch.tensor(views).to(backbones.device()) / 255
     pixels = (pixels - pixels.new_tensor(extractor.mean)) / pixels.new_tensor(extractor.std)
     pixels = pixels.permute(0, 3, 1, 2).to(dtype)
@@ -81,17 +81,17 @@ def _parts(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[
 
 
 @lru_cache(maxsize=2)
-def _network(extractor: Extractor, dtype: torch.dtype) -> Any:
-    network = backbones.create(extractor.backbone, num_classes=0)
+def _network(backbone: str, size: int, layers: tuple[str, ...], dtype: torch.dtype) -> Any:
+    network = backbones.create(backbone, num_classes=0)
     if hasattr(network, "set_input_size"):
-        network.set_input_size(img_size=(extractor.size, extractor.size))
+        network.set_input_size(img_size=(size, size))
     modules = dict(network.named_modules())
-    for name in extractor.layers:
+    for name in layers:
         if name not in modules:
             raise FauxlensError(
-                f"{extractor.backbone} has no layer {name!r}. Set `layers` to its modules' names, or to []."
+                f"{backbone} has no layer {name!r}. Set `layers` to its modules' names, or to []."
             )
-        modules[name].register_forward_hook(partial(_read, name, len(set(extractor.layers))))
+        modules[name].register_forward_hook(partial(_read, name, len(set(layers))))
     if backbones.device().type == "cpu" and dtype == torch.bfloat16:
         for module in modules.values():
             if hasattr(module, "fused_attn"):

@@ -12,8 +12,10 @@ from core.datasets.ingest import ingest
 from core.detectors import bundles, registry
 from core.detectors.examples import examples
 from core.detectors.prediction import predict
+from core.detectors.protocol import Context
 from core.detectors.training import train
 from core.errors import FauxlensError
+from core.features.samples import Sample
 from core.imaging import edits, loader
 from core.manifest.database import create
 from core.workspace import Workspace
@@ -60,6 +62,7 @@ def test_with_nothing_new_there_is_no_new_model_and_no_torch(trained):
     script = f"""
 import sys, pathlib
 from core.detectors.prediction import predict
+from core.detectors.protocol import Context
 from core.detectors.training import train
 from core.workspace import Workspace
 workspace = Workspace(pathlib.Path(sys.argv[1]))
@@ -209,3 +212,12 @@ def test_score_needs_no_workspace_and_reports_a_broken_file_beside_the_rest(orig
     assert (done.returncode, good["predicted"], good["model"]) == (0, "fake", "auto-1")
     assert (broken["probability"], broken["unsure"], broken["reason"]) == (None, True, "truncated file")
     assert not (tmp_path / "workspace").exists()
+
+
+def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_was_seen(original, photo):
+    model = registry.load(original, None)
+    sample = Sample.of(loader.decode(edits.encode(photo(3, (192, 96), fake=True), "PNG")))
+    evidence = model.detector.explain(sample, Context())
+    assert evidence.shape == (64, 128)
+    assert not evidence[:, :32].any()
+    assert evidence[:, 32:96].mean() == pytest.approx(model.score([sample]).logit[0], abs=0.02)
