@@ -34,6 +34,8 @@ def predict(workspace: Workspace, model: str | None = None) -> int:
     if not total or not row.card:  # imported scores have no detector behind them
         return 0
     loaded, done = registry.load(workspace, name), 0
+    with writing(workspace) as connection:  # the new images may be some that it was fitted on elsewhere
+        registry.link_images(connection, row.id, registry.folder(workspace, name))
     for rows in _chunks(workspace, missing):
         say(f"Scoring with {name}: {done:,} of {total:,} done")
         samples = [Sample(image.path, image.short_side, image.sha256) for image in rows]

@@ -167,11 +167,18 @@ def _record(connection: Connection, path: Path, **columns: object) -> int:
     row = {"name": path.name, "recipe": saved.recipe, "threshold": saved.threshold, **columns}
     added = insert(ModelRow).values(card=saved.model_dump(mode="json"), **row).returning(ModelRow.id)
     model_id = connection.execute(added).scalar_one()
+    link_images(connection, model_id, path)
+    return model_id
+
+
+def link_images(connection: Connection, model_id: int, path: Path) -> None:
+    """Mark the contents that are on a bundle's record, so that none is measured as unseen."""
     fields = FittedImage._fields[1:]
     known = select(literal(model_id), Content.id, *map(bindparam, fields))
-    statement = insert(ModelImage).from_select(
-        ["model_id", "content_id", *fields], known.where(Content.sha256 == bindparam("sha256"))
+    statement = (
+        insert(ModelImage)
+        .prefix_with("OR IGNORE")
+        .from_select(["model_id", "content_id", *fields], known.where(Content.sha256 == bindparam("sha256")))
     )
     for images in batched(bundles.read_images(path), 10_000):
         connection.execute(statement, [image._asdict() for image in images])
-    return model_id

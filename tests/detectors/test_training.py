@@ -221,3 +221,10 @@ def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_wa
     assert evidence.shape == (64, 128)
     assert not evidence[:, :32].any()
     assert evidence[:, 32:96].mean() == pytest.approx(model.score([sample]).logit[0], abs=0.02)
+
+
+def test_an_image_behind_the_starter_is_known_as_seen_even_when_added_later(workspace, shared, query):
+    registry.resolve(workspace, "starter")
+    ingest(workspace, [min((shared / "field" / "real" / "coco").iterdir())])
+    assert predict(workspace) == 1
+    assert query(workspace, "SELECT role, label FROM model_images") == [("train", "real")]
