@@ -1,6 +1,6 @@
 """DINOv2 features and bulk `score`, against the recipe as published: float32 torch and a plain DataLoader.
 
-    python benchmarks/feature_speed.py ../shared/data/field [--images 400]
+    python benchmarks/feature_speed.py ../shared/data/field [--images 1000]
 
 Both sides read the same files with no cache. One head, fitted on other images, scores both sets of features,
 which shows what the faster arithmetic and decoding cost in AUC. Then each side is timed as a whole process.
@@ -70,7 +70,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--images", type=int, default=400)
+    parser.add_argument("--images", type=int, default=1000)
     options = parser.parse_args()
     examples = sorted(read_folds(options.folder)[0], key=lambda example: example.group[::-1])
     test = examples[HEAD_IMAGES : HEAD_IMAGES + options.images]
