@@ -181,7 +181,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_images_facets",
         "images",
-        ["split", "label", "generator", "source", "status", "label_state", "left_out"],
+        ["split", "label", "generator", "source", "status", "label_state", "left_out", "content_id"],
         unique=False,
     )
     op.create_table(
