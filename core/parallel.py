@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from core.errors import FauxlensError
-from core.progress import progress, say
+from core.progress import muted, progress, say
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -95,9 +95,14 @@ def leave_to_coordinator() -> None:
 def _apply(function: Callable[[T], R], items: list[T]) -> list[R]:
     token = _in_worker.set(True)
     try:
-        return [function(item) for item in items]
+        return _quietly(function, items)
     finally:
         _in_worker.reset(token)
+
+
+def _quietly(function: Callable[[T], R], items: list[T]) -> list[R]:
+    with muted():
+        return [function(item) for item in items]
 
 
 def _ahead(
@@ -121,7 +126,7 @@ def _locally(
     local: Local, function: Callable[[T], R], chunks: Iterator[list[T]]
 ) -> Generator[list[R], None, None]:
     if local == "inline" or (workers := worker_count()) == 1:
-        yield from ([function(item) for item in items] for items in chunks)
+        yield from (_quietly(function, items) for items in chunks)
         return
     with ExitStack() as stack:
         if local == "threads":

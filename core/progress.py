@@ -12,6 +12,7 @@ Listener = Callable[[str, int, int | None], None]
 """Called with a title, the count done and the total. It may raise to cancel the work."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_muted: ContextVar[bool] = ContextVar("muted", default=False)
 
 
 @contextmanager
@@ -24,6 +25,16 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """Show no bar inside the block: it is one step of work that has a bar already."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def say(message: str) -> None:
     """Tell the user what is happening. Stdout stays free for results."""
     print(message, file=sys.stderr, flush=True)
@@ -34,7 +45,7 @@ def say(message: str) -> None:
 @contextmanager
 def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Show a bar for the block, and yield the function that advances it. An empty title shows nothing."""
-    if not title or total == 0:
+    if not title or total == 0 or _muted.get():
         yield lambda _: None
         return
     listener, done, bar = _listener.get(), 0, None

@@ -38,9 +38,15 @@ _EVIDENCE: dict[str, tuple[Condition, float]] = {
         0.5,
     ),
 }
-DOUBT: Any = func.coalesce(case((Image.label == "fake", 1 - FAIR_SCORE), else_=FAIR_SCORE), 0.5) + case(
-    *_EVIDENCE.values(), else_=0
+_AGAINST = func.coalesce(case((Image.label == "fake", 1 - FAIR_SCORE), else_=FAIR_SCORE), 0.5)
+# True wherever the doubt can pass a half, and much quicker to test on a million rows.
+_CANDIDATE = (
+    (_AGAINST > 0.5)
+    | Image.cluster_id.is_not(None)
+    | (Image.label_state == "conflict")
+    | Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None)))
 )
+DOUBT: Any = _AGAINST + case(*_EVIDENCE.values(), else_=0)
 """What the wrong-label queue is ordered by: the probability of the other label, plus the best evidence."""
 REASON = case(*((found, text) for text, (found, _) in _EVIDENCE.items()), else_="the model disagrees")
 
@@ -84,7 +90,7 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
     from core.detectors.registry import champion, resolve
 
     model = resolve(workspace, model) if model else champion(workspace)
-    doubted = ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, DOUBT > 0.5)
+    doubted = ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, _CANDIDATE, DOUBT > 0.5)
     why = case((DOUBT >= LIKELY, REASON))
     listed = doubted.add_columns(IMAGE_PATH, Image.label, FAIR_SCORE, DOUBT, REASON).join(Root)
     with reading(workspace) as connection:

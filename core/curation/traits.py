@@ -5,7 +5,7 @@ the manifest or from a metadata table. Its columns are `id`, `key` (a number tha
 `group`, `fake`, `origin` (generator or source), `split`, `lossless`, and the traits that are known.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, case, func, select
 
@@ -36,7 +36,7 @@ _WORDS = ("origin", "split", "format", "jpeg_tables", "subsampling")
 _CHUNK = 50_000
 _PRIME = 1_000_003
 
-_USABLE = (Image.status == OK) & Image.label.is_not(None) & Image.left_out.is_(None) & ~Content.blank
+_LABELLED = (Image.status == OK) & Image.label.is_not(None) & Image.left_out.is_(None)
 _GROUP = func.coalesce(Image.group_id, Image.cluster_id, Image.id)
 _ORIGIN = func.coalesce(case((Image.label == "fake", Image.generator), else_=Image.source), UNNAMED)
 
@@ -53,7 +53,7 @@ def manifest_traits(workspace: Workspace, *conditions: ColumnElement[bool]) -> "
         )
         .add_columns(Content.jpeg_quality, Content.jpeg_tables, Content.subsampling, Content.has_exif)
         .join_from(Image, Content)
-        .where(_USABLE, *conditions)
+        .where(_LABELLED, ~Content.blank, *conditions)
         .group_by(Image.content_id)
     )
     with reading(workspace) as connection:
@@ -78,13 +78,16 @@ def completed(table: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def traits_digest(workspace: Workspace, *conditions: ColumnElement[bool]) -> str:
-    """A name for what `manifest_traits` would give, found without reading it out."""
-    mixed = (Content.id * Content.id + _GROUP * _GROUP % _PRIME * Content.id + Content.bytes) % _PRIME
-    facets = Image.split, Image.label, _ORIGIN
-    query = select(*facets, func.count(), func.sum(mixed)).join_from(Image, Content)
+    """A name for what `manifest_traits` would give, from one pass over an index and one over `images`."""
+    own, facets = Image.id * Image.id % _PRIME, (Image.split, Image.label, Image.generator, Image.source)
+    queries: list[Any] = [
+        select(*facets, func.count(), func.sum(own)).group_by(*facets),
+        select(func.sum((own * (3 * Image.content_id + _GROUP) + Image.size) % _PRIME)),
+    ]
     with reading(workspace) as connection:
-        rows = connection.execute(query.where(_USABLE, *conditions).group_by(*facets).order_by(*facets))
-        return digest(*map(tuple, rows))
+        return digest(
+            *(list(map(tuple, connection.execute(q.where(_LABELLED, *conditions)))) for q in queries)
+        )
 
 
 def shuffled(values: "pd.Series[int]", seed: int = 0) -> "NDArray[np.uint64]":

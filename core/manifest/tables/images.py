@@ -68,7 +68,8 @@ class Image(Base):
     __table_args__ = (
         UniqueConstraint("root_id", "rel_path"),
         Index(
-            "ix_images_facets", "split", "label", "generator", "source", "status", "label_state", "left_out"
+            "ix_images_facets",
+            *("split", "label", "generator", "source", "status", "label_state", "left_out", "content_id"),
         ),
         Index("ix_images_cluster_id", "cluster_id", sqlite_where=text("cluster_id IS NOT NULL")),
         {"sqlite_autoincrement": True},

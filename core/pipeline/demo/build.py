@@ -1,10 +1,11 @@
 """Building the demo workspace."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.audits.generators import audit_generators
 from core.audits.robustness import audit_robustness
+from core.pipeline.findings import findings
 from core.pipeline.run import RunResult, run
 from core.workspace import Workspace
 
@@ -32,4 +33,4 @@ def build_demo() -> Demo:
     if result.champion:
         audit_generators(workspace)
         audit_robustness(workspace, limit=ROBUSTNESS_IMAGES)
-    return Demo(str(workspace.root), result)
+    return Demo(str(workspace.root), replace(result, findings=findings(workspace)))
