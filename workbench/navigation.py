@@ -43,6 +43,7 @@ page = st.navigation(
     },
     expanded=True,
 )
+st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
 try:
     session.sidebar()
     page.run()

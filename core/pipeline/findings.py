@@ -28,6 +28,7 @@ class Finding:
     page: str
     """The workbench's page that shows more."""
     images: ImageFilter | None = None
+    queue: str | None = None
 
 
 def findings(workspace: Workspace) -> list[Finding]:
@@ -71,7 +72,7 @@ def _curation(workspace: Workspace) -> Iterator[Finding]:
     if audit := stored_audit(workspace):
         yield Finding("problem" if audit.shortcut else "note", audit.sentence, "shortcuts")
     if (labels := audit_labels(workspace, limit=0)).likely_wrong:
-        yield Finding("warning", labels.sentence, "review")
+        yield Finding("warning", labels.sentence, "review", queue="wrong_labels")
 
 
 def _model(workspace: Workspace) -> Iterator[Finding]:

@@ -9,7 +9,6 @@ from core.manifest.tables.images import OK
 from workbench.widgets import session
 from workbench.widgets.filter_bar import (
     facet_pickers,
-    narrow_margins,
     other_conditions,
     picker,
     search_box,
@@ -31,7 +30,6 @@ wanted = url_filter(workspace)
 counts = summary(workspace)
 reasons = {status: count for status, count in counts.by("status").most_common() if status != OK}
 
-narrow_margins()
 heading = st.container(horizontal=True, vertical_alignment="center")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     facet_pickers(counts, *FACETS)

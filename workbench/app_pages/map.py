@@ -12,7 +12,6 @@ from core.manifest.filters import NONE
 from core.palette import COLOURS
 from core.review.similarity import MAP_POINTS, map_points
 from workbench.widgets import session
-from workbench.widgets.filter_bar import narrow_margins
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_button
@@ -23,7 +22,6 @@ workspace = session.workspace()
 model = next(iter(session.model_names()), None)
 points = map_points(workspace, model)
 
-narrow_margins()
 st.title("Map")
 job_panel()
 if not points:

@@ -82,12 +82,10 @@ def champion_scores(workspace: Workspace, model: str) -> None:
 
 def list_findings(workspace: Workspace) -> None:
     for finding in findings(workspace):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"{MARKS[finding.severity]} {literal(finding.sentence)}", width="stretch")
-            if finding.images:
-                images_link("Open", finding.images)
-            else:
-                st.page_link(f"app_pages/{finding.page}.py", label="Open")
+        sentence, link = st.columns([11, 1])
+        sentence.markdown(f"{MARKS[finding.severity]} {literal(finding.sentence)}")
+        params = {"queue": finding.queue} if finding.queue else (finding.images or ImageFilter()).to_params()
+        link.page_link(f"app_pages/{finding.page}.py", label=":primary[Open]", query_params=params)
 
 
 def split_table(counts: Summary) -> None:

@@ -11,7 +11,7 @@ from core.manifest.summary import summary
 from core.review.queues import KINDS, Queue
 from core.review.summary import agreement
 from workbench.widgets import session
-from workbench.widgets.filter_bar import facet_pickers, narrow_margins, other_conditions, picker, url_filter
+from workbench.widgets.filter_bar import facet_pickers, other_conditions, picker, url_filter
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.labelling.triage import triage
 from workbench.widgets.links import review_link
@@ -32,7 +32,6 @@ default = models[0] if models and kind != "filter" else ""
 wanted = replace(wanted, model=wanted.model or default or None)
 uses_model = kind not in ("second_review", "disagreements")
 
-narrow_margins()
 with st.container(horizontal=True):
     picker(
         "queue",

@@ -16,11 +16,6 @@ from workbench.widgets.text import literal
 ANY = ""
 
 
-def narrow_margins() -> None:
-    """Put the pickers at the top of the window, and leave the rest to the pictures."""
-    st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
-
-
 def url_filter(workspace: Workspace) -> ImageFilter:
     """The filter in the URL. A model that is not here is an error, lest it look as if nothing matched."""
     wanted = ImageFilter.from_params(st.query_params.to_dict())

@@ -56,10 +56,15 @@ def sidebar() -> None:
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
     if in_demo():
         st.query_params["demo"] = "1"
-        with st.container(horizontal=True, vertical_alignment="center", border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("**Demo.** Its generators are toys, so its scores say nothing about real ones.")
             if own != demo:
-                st.button("Switch to my own images", on_click=_leave_demo)
+                st.button(
+                    "Switch to my own images",
+                    on_click=_leave_demo,
+                    type="tertiary",
+                    icon=":material/swap_horiz:",
+                )
 
 
 def _leave_demo() -> None:
