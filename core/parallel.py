@@ -184,7 +184,7 @@ def _connect(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
 
         client = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
     except ImportError:

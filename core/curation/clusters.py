@@ -190,7 +190,7 @@ def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> l
         .order_by(func.row_number().over(partition_by=(Image.split, Image.label), order_by=largest), *largest)
     )
     with reading(workspace) as connection:
-        return [Member(*row) for row in connection.execute(query.offset(offset).limit(limit))]
+        return list(starmap(Member, connection.execute(query.offset(offset).limit(limit))))
 
 
 def contents(workspace: Workspace, cluster_id: int) -> list[tuple[int, int, bool]]:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from core.errors import FauxlensError
 
 Ints = NDArray[np.int64]
+Outcome = tuple[str | None, str | None]
+"""A side, or the reason for having none."""
 OPEN_SIDES = ("train", "val", "test")
 BLANK = "blank image"
 
@@ -57,8 +59,8 @@ def protection(side: str) -> tuple[int, str]:
 
 def plan(
     kinds: Sequence[Kind], kind: Ints, group: Ints, luck: Ints, settings: SplitSettings
-) -> tuple[list[tuple[str | None, str | None]], Ints]:
-    """The distinct outcomes as (side, reason for leaving out), and each file's index into them.
+) -> tuple[list[Outcome], Ints]:
+    """The distinct outcomes, and each file's index into them.
 
     `kind` indexes `kinds`, and `luck` is a number drawn from each file's content.
     """
@@ -84,7 +86,7 @@ def _claims(kind: Kind) -> list[str]:
     )
 
 
-def _outcome(kind: Kind, side: str | None) -> tuple[str | None, str | None]:
+def _outcome(kind: Kind, side: str | None) -> Outcome:
     if kind.blank:
         return None, BLANK
     if side is None or not (kind.label or kind.was or kind.declared):
@@ -121,7 +123,7 @@ def _deal(
     leaders, sizes = order[first[by_luck]], sizes[by_luck]  # the most constrained member, fakes first
 
     strata = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
-    val = min(settings.val, settings.max_val / max(1, np.count_nonzero(freedom[kind[usable]] > 1)))
+    val = min(settings.val, settings.max_val / max(1, int((freedom[kind[usable]] > 1).sum())))
     shares = {"train": 1 - val - settings.test, "val": val, "test": settings.test}
     counts: dict[object, Counter[str]] = defaultdict(Counter)
     settled = side[group[leaders]] >= 0

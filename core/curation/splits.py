@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, case, func, select, update
 from sqlalchemy.orm import aliased
 
 from core.curation.dedupe import dedupe
-from core.curation.split_plan import BLANK, OPEN_SIDES, Ints, Kind, SplitSettings, plan, protection
+from core.curation.split_plan import BLANK, OPEN_SIDES, Ints, Kind, Outcome, SplitSettings, plan, protection
 from core.datasets.layouts import set_folder
 from core.errors import UsageError
 from core.manifest.database import reading, writing
@@ -57,9 +57,7 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         # Files that leave a split go first, so that a run killed midway leaves no group in two.
         todo = np.flatnonzero(differs)
         todo = todo[np.lexsort((group[todo], ~leaves[todo]))]
-        _store(
-            workspace, ((int(ids[i]), int(content[i]), int(group[i]), *outcomes[outcome[i]]) for i in todo)
-        )
+        _store(workspace, ((int(ids[i]), int(content[i]), int(group[i]), outcomes[outcome[i]]) for i in todo))
         moved = Counter(side for i in np.flatnonzero(leaves) if (side := outcomes[outcome[i]][0]))
         return _report(workspace, moved)
 
@@ -87,12 +85,12 @@ def _declared_sides(connection: Connection) -> dict[tuple[int, str], tuple[str, 
     query = (
         select(Root.id, Root.path, Image.declared_split).join(Image).where(Image.declared_split.is_not(None))
     )
-    rows = connection.execute(query.where(Image.status == OK).distinct()).all()
+    rows: Sequence[Any] = connection.execute(query.where(Image.status == OK).distinct()).all()
     sets = {root: set_folder(path) for root, path, _ in rows}
     names = defaultdict(set)
     for root, _, name in rows:
         names[sets[root]].add(name)
-    sides = {}
+    sides: dict[tuple[int, str], tuple[str, ...]] = {}
     for root, _, name in rows:
         own = names[sets[root]]
         val_is_test = "test" not in own and "train" in own
@@ -167,14 +165,15 @@ def _groups(connection: Connection, ids: Ints, cluster: Ints) -> Ints:
     return smallest
 
 
-def _store(workspace: Workspace, changes: Iterable[tuple[int, int, int, str | None, str | None]]) -> None:
+def _store(workspace: Workspace, changes: Iterable[tuple[int, int, int, Outcome]]) -> None:
     with writing(workspace) as connection:
         connection.execute(update(Image).where(Image.status != OK, Image.side.is_not(None)).values(side=None))
     for batch in batched(changes, ROWS_A_COMMIT):
         images = [
-            {"image": i, "group_id": group, "side": side, "left_out": why} for i, _, group, side, why in batch
+            {"image": i, "group_id": group, "side": side, "left_out": why}
+            for i, _, group, (side, why) in batch
         ]
-        contents = [{"content": content, "side": side} for _, content, _, side, _ in batch if side]
+        contents = [{"content": content, "side": side} for _, content, _, (side, _) in batch if side]
         with writing(workspace) as connection:
             connection.execute(update(Image).where(Image.id == bindparam("image")), images)
             if contents:

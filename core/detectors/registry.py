@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
@@ -121,8 +122,8 @@ def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
         unsure = Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
         with _adding(workspace, path, parent_id=parent) as (connection, model_id):
             columns = {column.name: column for column in Prediction.__table__.c}
-            copied = columns | {"model_id": literal(model_id), "unsure": unsure}
-            rows = select(*copied.values()).where(Prediction.model_id == parent)
+            copied: dict[str, Any] = columns | {"model_id": literal(model_id), "unsure": unsure}
+            rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
             connection.execute(insert(Prediction).from_select(list(copied), rows))
     return path.name
 
@@ -174,7 +175,7 @@ def _record(connection: Connection, path: Path, **columns: object) -> int:
 def link_images(connection: Connection, model_id: int, path: Path) -> None:
     """Mark the contents that are on a bundle's record, so that none is measured as unseen."""
     fields = FittedImage._fields[1:]
-    known = select(literal(model_id), Content.id, *map(bindparam, fields))
+    known: Any = select(literal(model_id), Content.id, *map(bindparam, fields))
     statement = (
         insert(ModelImage)
         .prefix_with("OR IGNORE")

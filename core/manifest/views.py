@@ -18,7 +18,8 @@ VIEWS = {
         JOIN images i ON i.content_id = p.content_id JOIN roots r ON r.id = i.root_id""",
     "v_reviews": """
         SELECT coalesce(
-                   (SELECT id FROM images WHERE id = d.image_id AND content_id = d.content_id AND status = 'ok'),
+                   (SELECT id FROM images
+                    WHERE id = d.image_id AND content_id = d.content_id AND status = 'ok'),
                    (SELECT min(id) FROM images WHERE content_id = d.content_id AND status = 'ok'),
                    d.image_id) AS image_id,
                d.reviewer, d.decision, d.note, d.created_at, d.id AS decision_id, c.sha256, d.cause, d.queue,

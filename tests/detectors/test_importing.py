@@ -38,7 +38,6 @@ def sight():
 
 def assert_scores_as(model, network, geometry, normalise, image):
     steps = transforms.Compose([*geometry, transforms.ToTensor(), transforms.Normalize(*normalise)])
-    model.detector.network.precision = torch.float32
     found = model.detector.score([Sample.of(Picture(image, "PNG", *image.size, lossless=True))], Context())
     assert found.logits[0] == pytest.approx(network(steps(image)[None]).item(), abs=1e-4)
 
