@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import starmap
 
 from sqlalchemy import Connection, Integer, bindparam, distinct, func, or_, select, update
 

@@ -19,7 +19,7 @@ class Calibration(Strict):
     def probability(self, logits: Floats) -> Floats:
         """Calibrated probability of fake."""
         with np.errstate(over="ignore"):
-            return np.reciprocal(1 + np.exp(-self.log_odds(logits)))
+            return np.asarray(1 / (1 + np.exp(-self.log_odds(logits))))
 
 
 def calibrate(logits: Floats, fake: Flags) -> Calibration:
