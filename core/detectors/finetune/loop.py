@@ -41,7 +41,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
         if not schedule.finished(settings, run.saved.history):
             run.train(train, val)
     run.network.load_state_dict(run.saved.parts["best"])
-    run.network.precision = backbones.fast_dtype()
+    run.network.precision = run.network.scoring_precision
     return Fitted(NetworkDetector(run.network), history=run.saved.history)
 
 
@@ -78,8 +78,7 @@ class Run:
         self.network = Network(
             architecture, preprocessing, pretrained=settings.pretrained and not self.saved.parts
         )
-        if not settings.mixed_precision:
-            self.network.precision = torch.float32
+        self.network.precision = backbones.fast_dtype() if settings.mixed_precision else torch.float32
         self.layers = self._layers()
         self.optimiser = self._new_optimiser()
         if "network" in self.saved.parts:

@@ -12,12 +12,14 @@ from core.features import backbones
 
 
 class Network(nn.Module):
-    """Scales pixels, runs the backbone in the fast precision, and the head in float32."""
+    """Scales pixels, runs the backbone in `precision`, and the head in float32."""
 
     def __init__(self, architecture: Architecture, preprocessing: Preprocessing, *, pretrained: bool) -> None:
         super().__init__()
         self.architecture, self.preprocessing = architecture, preprocessing
-        self.precision = backbones.fast_dtype()
+        # bfloat16 moves a full ResNet-50's probabilities by up to 0.13, but a thumbnail network's by 0.01.
+        self.scoring_precision = backbones.fast_dtype() if architecture.small_images else torch.float32
+        self.precision = self.scoring_precision
         self.backbone = _backbone(architecture, preprocessing.size, pretrained)
         self.head = _head(architecture, _feature_count(self.backbone, architecture, preprocessing.size))
         self.mean = nn.Buffer(255 * torch.tensor(preprocessing.mean).view(3, 1, 1), persistent=False)

@@ -129,7 +129,14 @@ def test_only_the_head_and_the_named_layers_move(sets):
 
 def test_the_best_epoch_is_restored(sets):
     backwards = [replace(example, fake=not example.fake) for example in sets[1]]
-    fitted = train((sets[0], backwards), recipe="resnet18", head_epochs=0, epochs=8, backbone="resnet10t")
+    fitted = train(
+        (sets[0], backwards),
+        recipe="resnet18",
+        head_epochs=0,
+        epochs=8,
+        backbone="resnet10t",
+        mixed_precision=False,
+    )
     logits = fitted.detector.score([e.sample for e in backwards], Context()).logits
     losses = [row["val_loss"] for row in fitted.history]
     best = np.argmax([row["val_accuracy"] for row in fitted.history])
