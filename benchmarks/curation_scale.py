@@ -1,7 +1,7 @@
 """Time and memory of curation at scale, on generated input.
 
-python benchmarks/curation_scale.py hashes      the hash search on a million hashes
-python benchmarks/curation_scale.py metadata    `match` and the audit on a table shaped like GenImage's
+python -m benchmarks.curation_scale hashes      the hash search on a million hashes
+python -m benchmarks.curation_scale metadata    `match` and the audit on a table shaped like GenImage's
 """
 
 import argparse

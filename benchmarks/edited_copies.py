@@ -1,6 +1,6 @@
 """Recall of `dedupe` under ten edits, and the pairs that it finds among untouched images.
 
-    python benchmarks/edited_copies.py FOLDER
+    python -m benchmarks.edited_copies FOLDER
 
 Every second image of FOLDER gets one edit, so a copy can only be found through its own original. The
 thresholds were chosen on the other half (`--half 0`).

@@ -1,6 +1,6 @@
 """Whether a recipe learns the file format when the format gives the label away.
 
-    python benchmarks/format_shortcut.py ../shared/data/faces [--recipe auto] [--cache DIR]
+    python -m benchmarks.format_shortcut ../shared/data/faces [--recipe auto] [--cache DIR]
 
 It trains on a copy whose fakes are PNG and whose reals are JPEG at quality 75, then scores the test fakes
 both as PNG and as JPEG 75: with the default JPEG pass on lossless files, and without it for comparison.
@@ -10,8 +10,7 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from field import VALIDATION, carve, example
-
+from benchmarks.field import VALIDATION, carve, example
 from core.detectors.fitting import fit
 from core.detectors.protocol import Context, Example, labels
 from core.imaging import edits

@@ -1,6 +1,6 @@
 """Review in a real Chromium: how soon its pages open, and how soon a key press shows the next image.
 
-python benchmarks/review_pages.py FOLDER [--copies N]
+python -m benchmarks.review_pages FOLDER [--copies N]
 
 FOLDER is a workspace, which is copied, or images to ingest. Predictions are made up, with about 8% errors,
 and one image in six is made unlabelled. `--copies 9` repeats every row nine times, to time a million images.

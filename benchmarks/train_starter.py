@@ -1,6 +1,6 @@
 """Make the starter model that ships in the package.
 
-    python benchmarks/train_starter.py ../shared/data/field [--cache DIR]
+    python -m benchmarks.train_starter ../shared/data/field [--cache DIR]
 
 The head is `auto`'s, fitted on every image. Its calibration, threshold and figures come from scores that each
 image got while its whole fold, and so its generator or source, was held out.
@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from field import figures, read_folds
 
+from benchmarks.field import figures, read_folds
 from core.detectors import bundles, recipes, registry, thresholds
 from core.detectors.calibration import calibrate
 from core.detectors.fitting import Trained, describe

@@ -1,6 +1,6 @@
 """How early the wrong-label queue finds labels that were flipped on purpose.
 
-python benchmarks/wrong_labels.py FOLDER [CACHE]
+python -m benchmarks.wrong_labels FOLDER [CACHE]
 
 FOLDER holds real/ and fake/. For each seed, 5% of its labels are flipped by a label table, the default
 recipe is trained on the result, and the queue is read as a reviewer gets it, spot checks included.
