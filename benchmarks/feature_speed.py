@@ -61,8 +61,7 @@ def timed(*command: object) -> float:
 
 
 def main() -> None:
-    from field import VALIDATION, carve, read_folds
-
+    from benchmarks.field import VALIDATION, carve, read_folds
     from core.detectors import bundles
     from core.detectors.fitting import fit
     from core.detectors.protocol import Context, labels

@@ -25,7 +25,15 @@ RECIPES = {
     "resnet18": Recipe(
         "finetune",
         "The published CIFAKE baseline: ResNet-18 at 128 px, its head and then every layer.",
-        {"size": 128, "head_epochs": 3, "head_schedule": "step", "epochs": 10, "rate": 1e-5, "patience": 2},
+        {
+            "backbone": "resnet18.tv_in1k",
+            "size": 128,
+            "head_epochs": 3,
+            "head_schedule": "step",
+            "epochs": 10,
+            "rate": 1e-5,
+            "patience": 2,
+        },
         policy="fixed:0.5",
         max_images=200_000,
     ),
