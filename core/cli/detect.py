@@ -40,8 +40,10 @@ def train(
     fauxlens train
     fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.01
     """
+    from core.curation.splits import split
     from core.detectors import training
 
+    split(workspace())  # or new labels would be passed over, and duplicates found since would leak
     result = training.train(
         workspace(), recipe, settings=overrides(settings), selection=selection, policy=threshold, seed=seed
     )

@@ -228,3 +228,9 @@ def test_an_image_behind_the_starter_is_known_as_seen_even_when_added_later(work
     ingest(workspace, [min((shared / "field" / "real" / "coco").iterdir())])
     assert predict(workspace) == 1
     assert query(workspace, "SELECT role, label FROM model_images") == [("train", "real")]
+
+
+def test_the_train_command_takes_in_images_that_were_never_split(cli, image_tree, tmp_path):
+    cli("ingest", image_tree(tmp_path / "images", {"real": 20, "fake": 20}), check=True)
+    result = json.loads(cli("train", "--recipe", "forensic", "--json", check=True).stdout)
+    assert (result["train"], result["val"]) == (28, 6)
