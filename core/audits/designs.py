@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import case, func, select
 
-from core.detectors.examples import SHORT_SIDE
+from core.detectors.examples import SHORT_SIDE, as_example
 from core.detectors.protocol import Example
 from core.errors import FauxlensError
-from core.features.samples import Sample
 from core.manifest.database import reading
 from core.manifest.filters import NONE
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
@@ -66,21 +65,7 @@ def pool(workspace: Workspace, limit: int, *, repaired: bool) -> list[Item]:
         .order_by(Content.sha256, Image.id)
     )
     with reading(workspace) as connection:
-        return [
-            Item(
-                row.id,
-                row.split,
-                row.fold,
-                Example(
-                    Sample(row.path, row.short_side, row.sha256),
-                    row.label == "fake",
-                    row.origin,
-                    str(row.group_id),
-                    row.jpeg_quality,
-                ),
-            )
-            for row in connection.execute(query)
-        ]
+        return [Item(row.id, row.split, row.fold, as_example(row)) for row in connection.execute(query)]
 
 
 def fits(design: Design, items: list[Item], most: int, *, repaired: bool) -> list[Fit]:

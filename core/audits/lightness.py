@@ -59,10 +59,6 @@ class LightnessAudit:
     classes: list[ClassErrors]
 
     @property
-    def biased(self) -> bool:
-        return any(errors.trend.outcome in ("rises", "falls") for errors in self.classes)
-
-    @property
     def sentence(self) -> str:
         if not self.examined:
             return "No image is large enough to hold a face of 64 px, so there is no lightness to audit."

@@ -31,16 +31,13 @@ def examples(
         query = select(ranked).order_by(place, ranked.c.label).limit(limit)
     kept = query.subquery()
     with reading(workspace) as connection:
-        return [
-            Example(
-                Sample(row.path, row.short_side, row.sha256),
-                row.label == "fake",
-                row.origin,
-                str(row.group_id),
-                row.jpeg_quality,
-            )
-            for row in connection.execute(select(kept).order_by(kept.c.sha256))
-        ]
+        return [as_example(row) for row in connection.execute(select(kept).order_by(kept.c.sha256))]
+
+
+def as_example(row: Any) -> Example:
+    """From a row with the columns of `labelled`."""
+    sample = Sample(row.path, row.short_side, row.sha256)
+    return Example(sample, row.label == "fake", row.origin, str(row.group_id), row.jpeg_quality)
 
 
 def labelled(workspace: Workspace, splits: Sequence[str], selection: str | None) -> Select[Any]:

@@ -1,16 +1,14 @@
 """Whether a model's probabilities mean what they say, and the choice of its threshold."""
 
-from functools import partial
-
 import streamlit as st
 
-from core.audits.evaluation import is_outside, measure, stored_evaluation
+from core.audits.evaluation import is_outside
 from core.audits.views import calibration as view
 from core.detectors.registry import with_threshold
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import current_evaluation, show
 from workbench.widgets.text import literal
 
 AIMS = {
@@ -29,12 +27,7 @@ TARGETS = {
 st.title("Calibration")
 workspace, model = session.workspace(), choose_model()
 job_panel()
-evaluation = current_result(
-    partial(stored_evaluation, workspace, model),
-    partial(measure, workspace, model),
-    "Evaluate",
-    ["evaluate", f"--model={model}"],
-)
+evaluation = current_evaluation(model)
 show(view.overview(evaluation), "overview")
 if splits := {result.split: result for result in evaluation.tests + evaluation.splits if result.calibrated}:
     split = choose("split", splits)

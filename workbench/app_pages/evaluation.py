@@ -1,17 +1,14 @@
 """A model on every split, and its errors by generator and source with their images."""
 
-from functools import partial
-
 import streamlit as st
 
-from core.audits.evaluation import measure, stored_evaluation
 from core.audits.report import report_html
 from core.audits.views import evaluation as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import review_link
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import current_evaluation, show
 
 st.title("Evaluation")
 workspace = session.workspace()
@@ -19,12 +16,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     model = choose_model()
     tools = st.container(horizontal=True)
 job_panel()
-evaluation = current_result(
-    partial(stored_evaluation, workspace, model),
-    partial(measure, workspace, model),
-    "Evaluate",
-    ["evaluate", f"--model={model}"],
-)
+evaluation = current_evaluation(model)
 tools.download_button(
     "Report",
     lambda: report_html(workspace, model),

@@ -1,11 +1,13 @@
 """Drawing an audit's view, and keeping its stored result abreast of the labels."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
 
+from core.audits.evaluation import Evaluation, measure, stored_evaluation
 from core.audits.store import is_small
 from core.audits.views.blocks import Block, Chart, Pictures, Row, Table, Text
 from core.manifest.filters import list_images
@@ -40,6 +42,12 @@ def current_result(
     if result is None:
         st.stop()
     return result
+
+
+def current_evaluation(model: str) -> Evaluation:
+    workspace = session.workspace()
+    stored, again = partial(stored_evaluation, workspace, model), partial(measure, workspace, model)
+    return current_result(stored, again, "Evaluate", ["evaluate", f"--model={model}"])
 
 
 def show(blocks: Iterable[Block], key: str) -> None:
