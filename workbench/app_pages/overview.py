@@ -32,7 +32,9 @@ def welcome() -> None:
     with st.container(horizontal=True):
         if st.button("Add a folder", type="primary", icon=":material/add_photo_alternate:"):
             st.switch_page("app_pages/add_images.py")
-        if not Workspace.demo().exists():
+        if Workspace.demo().exists():
+            st.button("Open the demo", on_click=session.show_demo, args=(True,))
+        else:
             job_button("Build the demo", ["demo"], "demo-job", primary=False)
         if st.button("Inspect one image", icon=":material/image_search:"):
             st.switch_page("app_pages/inspect_image.py")

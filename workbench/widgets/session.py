@@ -62,12 +62,13 @@ def sidebar() -> None:
             if own != demo:
                 st.button(
                     "Switch to my own images",
-                    on_click=_leave_demo,
+                    on_click=show_demo,
+                    args=(False,),
                     type="tertiary",
                     icon=":material/swap_horiz:",
                 )
 
 
-def _leave_demo() -> None:
-    st.session_state.demo = False
+def show_demo(shown: bool) -> None:
+    st.session_state.demo = shown
     st.query_params.clear()
