@@ -9,12 +9,11 @@ import numpy as np
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select
 from sqlalchemy.orm import aliased
 
-from core.audits.store import model_id
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import Lightness, Overlap
 from core.manifest.tables.curation import Edge
 from core.manifest.tables.images import OK, Content, Image
-from core.manifest.tables.models import Model, ModelImage, Prediction
+from core.manifest.tables.models import Model, ModelImage, Prediction, model_id
 from core.parallel import batched
 from core.stats.estimate import Array
 from core.workspace import Workspace

@@ -13,7 +13,7 @@ from core.manifest.database import reading
 from core.manifest.labels import label_version
 from core.manifest.tables.audits import Audit
 from core.manifest.tables.images import Image
-from core.manifest.tables.models import Model, Prediction
+from core.manifest.tables.models import Prediction, model_id
 from core.workspace import Workspace
 
 R = TypeVar("R")
@@ -44,11 +44,6 @@ def is_small(workspace: Workspace) -> bool:
     """Whether measuring again is quick enough for a page to do unasked."""
     with reading(workspace) as connection:
         return connection.scalar(select(Image.id).offset(SMALL).limit(1)) is None
-
-
-def model_id(model: str) -> Any:
-    """A model's id, as an SQL expression."""
-    return select(Model.id).where(Model.name == model).scalar_subquery()
 
 
 def load(

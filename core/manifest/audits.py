@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, select
 
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import Audit
 from core.manifest.tables.base import Json
-from core.manifest.tables.models import Model
+from core.manifest.tables.models import model_id
 from core.workspace import Workspace
 
 
@@ -31,14 +30,12 @@ def save_audit(workspace: Workspace, kind: str, model: str | None, inputs: str, 
     """Store a result in place of the last one of its kind and model."""
     with writing(workspace) as connection:
         connection.execute(delete(Audit).where(_which(kind, model)))
-        connection.execute(insert(Audit).values(kind=kind, model_id=_id(model), inputs=inputs, result=result))
-
-
-def _id(model: str | None) -> Any:
-    return select(Model.id).where(Model.name == model).scalar_subquery()
+        connection.execute(
+            insert(Audit).values(kind=kind, model_id=model_id(model), inputs=inputs, result=result)
+        )
 
 
 def _which(kind: str, model: str | None) -> ColumnElement[bool]:
     return (Audit.kind == kind) & (
-        Audit.model_id.is_(None) if model is None else Audit.model_id == _id(model)
+        Audit.model_id.is_(None) if model is None else Audit.model_id == model_id(model)
     )

@@ -9,7 +9,7 @@ from sqlalchemy import insert, select, update
 from core.errors import FauxlensError
 from core.manifest.database import reading, writing
 from core.manifest.tables.base import now
-from core.manifest.tables.models import Model
+from core.manifest.tables.models import model_id
 from core.manifest.tables.runs import Run
 from core.progress import say
 from core.workspace import Workspace
@@ -51,7 +51,7 @@ class Journal:
         self.update(log=Run.log + "".join(f"{now()} {sentence}\n" for sentence in sentences))
 
     def conclude(self, result: Outcome) -> None:
-        model = select(Model.id).where(Model.name == result.challenger).scalar_subquery()
+        model = model_id(result.challenger)
         self.update(outcome=result.outcome, reason=result.reason, model_id=model, settled=result.settled)
 
     def update(self, **values: object) -> None:

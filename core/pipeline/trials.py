@@ -11,7 +11,7 @@ from core.detectors.examples import examples
 from core.detectors.prediction import predict
 from core.detectors.protocol import Context, labels
 from core.manifest.database import writing
-from core.manifest.tables.models import Model
+from core.manifest.tables.models import Model, model_id
 from core.manifest.tables.runs import Gate
 from core.pipeline.gate import Check, Judgement, Trial, judge
 from core.pipeline.promotion import crown, is_pinned
@@ -62,9 +62,8 @@ def against_starter(workspace: Workspace, name: str) -> str:
     checks = [Check("AUC", gap, not worse)]
     judgement = Judgement("worse" if worse else "passed", reason, len(val) - fakes, fakes, checks)
     with writing(workspace) as connection:
-        model = select(Model.id).filter_by(name=name).scalar_subquery()
         result = asdict(judgement) | {"rival": registry.STARTER}
-        connection.execute(insert(Gate).values(model_id=model, result=result))
+        connection.execute(insert(Gate).values(model_id=model_id(name), result=result))
     return f"{name} is {'clearly' if worse else 'not clearly'} worse than the starter: {reason}."
 
 

@@ -1,6 +1,8 @@
 """Models, the images behind them, and their predictions."""
 
-from sqlalchemy import ForeignKey, Index, text
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, select, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from core.manifest.tables.base import Base, ContentKey, Id, Json, Timestamp
@@ -51,3 +53,8 @@ class Prediction(Base):
     """For a training image: its probability from a fit that did not see it."""
     members: Mapped[Json | None]
     """An ensemble's members and their probabilities."""
+
+
+def model_id(name: str | None) -> Any:
+    """A model's id, as an SQL expression; null where there is no such model."""
+    return select(Model.id).where(Model.name == name).scalar_subquery()
