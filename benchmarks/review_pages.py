@@ -7,21 +7,18 @@ and one image in six is made unlabelled. `--copies 9` repeats every row nine tim
 """
 
 import argparse
-import os
 import shutil
-import socket
 import sqlite3
 import statistics
-import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.server import workbench
 from core.curation.splits import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create
@@ -145,29 +142,8 @@ def main() -> None:
     with TemporaryDirectory() as name:
         count = prepare(arguments.folder.resolve(), Workspace(Path(name).resolve()), arguments.copies)
         print(f"{count:,} images")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        home = Path(__file__).parents[1] / "workbench" / "Home.py"
-        command = [
-            sys.executable,
-            "-m",
-            "streamlit",
-            "run",
-            home,
-            "--server.headless=true",
-            f"--server.port={port}",
-        ]
-        environment = os.environ | {"FAUXLENS_WORKSPACE": name}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server:
-            try:
-                while server.poll() is None:
-                    with suppress(httpx.TransportError):
-                        httpx.get(f"http://127.0.0.1:{port}/_stcore/health", trust_env=False)
-                        break
-                    time.sleep(0.2)
-                measure(f"http://127.0.0.1:{port}")
-            finally:
-                server.kill()
+        with workbench(Path(name)) as (url, _):
+            measure(url)
 
 
 if __name__ == "__main__":

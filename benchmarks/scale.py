@@ -8,21 +8,17 @@ script has finished; its CPU time and memory are the server's.
 """
 
 import argparse
-import os
 import shutil
-import socket
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import psutil
 from playwright.sync_api import Locator, Page, sync_playwright
 
 from benchmarks.measure import fauxlens, header, measure, row
+from benchmarks.server import workbench
 
 # What is made up first, and the commands that are then timed.
 STEPS = {
@@ -61,38 +57,21 @@ def opening(page: Page, link: Locator, server: psutil.Process) -> tuple[float, f
 
 
 def pages(workspace: Path) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "streamlit", "run", "workbench/Home.py"]
-    server = psutil.Popen(
-        [*command, "--server.headless=true", f"--server.port={port}"],
-        env=os.environ | {"FAUXLENS_WORKSPACE": str(workspace)},
-        stdout=subprocess.DEVNULL,
-    )
-    try:
-        while server.poll() is None:
-            with suppress(httpx.TransportError):
-                httpx.get(f"{url}/_stcore/health", trust_env=False)
-                break
-            time.sleep(0.2)
-        with sync_playwright() as playwright:
-            found = shutil.which("chromium") or shutil.which("google-chrome")
-            page = playwright.chromium.launch(executable_path=found, args=["--disable-gpu"]).new_page()
-            page.set_default_timeout(300_000)
-            page.goto(f"{url}/add_images")
-            page.get_by_role("heading", name="Add images").wait_for()
-            page.wait_for_selector("[data-test-script-state=notRunning]")
-            page.evaluate(WATCH)
-            links = page.get_by_test_id("stSidebarNavLink").all()
-            first = [opening(page, link, server) for link in links]
-            header("Page", "First opening, s", "CPU s", "Again, s", "CPU s", "Server's peak MB")
-            for link, (seconds, cpu, peak) in zip(links, first, strict=True):
-                again, name = opening(page, link, server), link.inner_text().splitlines()[-1]
-                times = (f"{value:.2f}" for value in (seconds, cpu, *again[:2]))
-                row(name, *times, f"{max(peak, again[2]):,.0f}")
-    finally:
-        server.kill()
+    with workbench(workspace) as (url, server), sync_playwright() as playwright:
+        found = shutil.which("chromium") or shutil.which("google-chrome")
+        page = playwright.chromium.launch(executable_path=found, args=["--disable-gpu"]).new_page()
+        page.set_default_timeout(300_000)
+        page.goto(f"{url}/add_images")
+        page.get_by_role("heading", name="Add images").wait_for()
+        page.wait_for_selector("[data-test-script-state=notRunning]")
+        page.evaluate(WATCH)
+        links = page.get_by_test_id("stSidebarNavLink").all()
+        first = [opening(page, link, server) for link in links]
+        header("Page", "First opening, s", "CPU s", "Again, s", "CPU s", "Server's peak MB")
+        for link, (seconds, cpu, peak) in zip(links, first, strict=True):
+            again, name = opening(page, link, server), link.inner_text().splitlines()[-1]
+            times = (f"{value:.2f}" for value in (seconds, cpu, *again[:2]))
+            row(name, *times, f"{max(peak, again[2]):,.0f}")
 
 
 if __name__ == "__main__":

@@ -3,19 +3,17 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
 
+from benchmarks.server import workbench
 from core.curation.splits import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create, reading
@@ -119,31 +117,13 @@ def cli(tmp_path):
     return run
 
 
-@contextmanager
-def _workbench(workspace, environment):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [sys.executable, "-m", "streamlit", "run", "workbench/Home.py", "--server.headless=true"]
-    environment = os.environ | {"FAUXLENS_WORKSPACE": str(workspace.root)} | environment
-    with subprocess.Popen([*command, f"--server.port={port}"], cwd=ROOT, env=environment) as server:
-        try:
-            url = f"http://127.0.0.1:{port}"
-            while server.poll() is None:
-                with suppress(httpx.TransportError):
-                    httpx.get(f"{url}/_stcore/health", trust_env=False)
-                    break
-                time.sleep(0.1)
-            assert server.poll() is None, "the workbench did not start"
-            yield url
-        finally:
-            server.kill()
-
-
 @pytest.fixture(scope="module")
 def workbench_server():
     """`workbench_server(workspace, **environment)` starts a workbench for this module, and gives its URL."""
     with ExitStack() as servers:
-        yield lambda workspace, **environment: servers.enter_context(_workbench(workspace, environment))
+        yield lambda workspace, **environment: servers.enter_context(
+            workbench(workspace.root, **environment)
+        )[0]
 
 
 @pytest.fixture(scope="module")
