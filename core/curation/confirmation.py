@@ -1,6 +1,5 @@
 """Confirming a candidate pair: first on the stored sketches, then on the files themselves."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,7 +8,7 @@ import numpy as np
 from core.curation.alignment import Alignment, Grey, align
 from core.curation.poses import Pose
 from core.errors import FauxlensError, UnreadableImageError
-from core.imaging.containers import read_bytes
+from core.imaging.containers import read_unchanged
 from core.imaging.hashes import SKETCH_SIDE
 from core.imaging.loader import decode
 
@@ -51,10 +50,7 @@ def confirm(pair: Pair) -> tuple[int, int, Alignment] | None:
 def _grey(candidate: Candidate) -> Grey:
     """Passing over a file that cannot be read would leave its duplicates free to cross a split."""
     try:
-        data = read_bytes(candidate.path)
-        if hashlib.sha256(data).hexdigest() != candidate.sha256:
-            raise UnreadableImageError("it has changed")
-        image = decode(data, DECODED_SIDE).image.convert("L")
+        image = decode(read_unchanged(candidate.path, candidate.sha256), DECODED_SIDE).image.convert("L")
     except UnreadableImageError as error:
         raise FauxlensError(
             f"Cannot compare {candidate.path}: {error}. Run `fauxlens ingest` again."

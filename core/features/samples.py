@@ -1,13 +1,11 @@
 """What a detector is given: a file, or a picture already in memory."""
 
-import hashlib
 from dataclasses import dataclass
 
 from PIL import Image
 
-from core.errors import UnreadableImageError
 from core.imaging import edits, loader
-from core.imaging.containers import read_bytes
+from core.imaging.containers import read_bytes, read_unchanged
 from core.imaging.loader import Picture
 
 
@@ -31,10 +29,8 @@ class Sample:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
         if isinstance(self.source, Picture):
             return self.source
-        data = read_bytes(self.source)
-        if self.sha256 and hashlib.sha256(data).hexdigest() != self.sha256:
-            # Its scores and features would be kept under the old content's name.
-            raise UnreadableImageError("changed since it was added")
+        # A changed file's scores and features would be kept under the old content's name.
+        data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)
 
 

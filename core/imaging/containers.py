@@ -3,6 +3,7 @@
 A member is addressed as if its container were a folder: `set.zip/real/1.jpg`, `shard.parquet/17`.
 """
 
+import hashlib
 import os
 import zipfile
 import zlib
@@ -43,6 +44,14 @@ def read_bytes(path: str) -> bytes:
         raise UnreadableImageError(f"cannot be read: {error.strerror or error}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise UnreadableImageError(f"damaged in its archive: {error}") from None
+
+
+def read_unchanged(path: str, sha256: str) -> bytes:
+    """The content, so long as it is still the one that the manifest knows by this SHA-256."""
+    data = read_bytes(path)
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise UnreadableImageError("changed since it was added")
+    return data
 
 
 def member_name(info: zipfile.ZipInfo) -> str:

@@ -1,12 +1,11 @@
 """From a SHA-256 to the bytes that have it."""
 
-import hashlib
 from contextlib import suppress
 
 from sqlalchemy import select
 
 from core.errors import UnreadableImageError
-from core.imaging.containers import read_bytes
+from core.imaging.containers import read_unchanged
 from core.manifest.database import reading
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.workspace import Workspace
@@ -19,6 +18,5 @@ def content_bytes(workspace: Workspace, sha256: str) -> bytes:
         paths = connection.scalars(query.where(Content.sha256 == sha256, Image.status == OK)).all()
     for path in paths:
         with suppress(UnreadableImageError):
-            if hashlib.sha256(data := read_bytes(path)).hexdigest() == sha256:
-                return data
+            return read_unchanged(path, sha256)
     raise UnreadableImageError("missing or changed since it was added; run `fauxlens ingest`")

@@ -1,13 +1,12 @@
 """`check`: is the manifest sound, are its files and models what it says, and does anything leak?"""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sqlalchemy import distinct, func, select
 
 from core.errors import FauxlensError, UnreadableImageError
-from core.imaging.containers import read_bytes
+from core.imaging.containers import read_unchanged
 from core.manifest.database import reading
 from core.manifest.tables.images import IMAGE_PATH, MISSING, OK, Content, Image, Root
 from core.manifest.tables.models import Model
@@ -57,9 +56,10 @@ def file_fault(file: tuple[str, str]) -> str | None:
     """What is wrong with the file at a path, given the SHA-256 that it should have."""
     path, sha256 = file
     try:
-        return None if hashlib.sha256(read_bytes(path)).hexdigest() == sha256 else f"{path}: changed"
+        read_unchanged(path, sha256)
     except UnreadableImageError as error:
         return f"{path}: {error}"
+    return None
 
 
 def _manifest(workspace: Workspace) -> Part:

@@ -151,7 +151,7 @@ def test_a_file_that_comes_back_meets_those_added_meanwhile(workspace, add, clus
 def test_a_file_replaced_since_ingest_is_named(workspace, add, photo, folder):
     add({"a.png": photo(1), "b.png": edits.jpeg(photo(1), 80), "c.png": photo(2)})
     shutil.copy(folder / "c.png", folder / "b.png")
-    with pytest.raises(FauxlensError, match=r"b\.png: it has changed"):
+    with pytest.raises(FauxlensError, match=r"b\.png: changed since it was added"):
         dedupe(workspace)
     assert unsearched(workspace) == 3
 

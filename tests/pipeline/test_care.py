@@ -52,7 +52,7 @@ def test_check_names_each_kind_of_fault(trained, arrive, cli, query):
     with writing(trained) as connection:
         connection.exec_driver_sql("UPDATE images SET group_id = 1 WHERE split IN ('train', 'test')")
     found = faults(trained)
-    assert found["files"] == [f"{gone}: missing", f"{changed}: changed"]
+    assert found["files"] == [f"{gone}: missing", f"{changed}: changed since it was added"]
     assert "images.csv is missing" in found["models"][0] and found["groups"][0].startswith("group 1 is in")
     done = cli("check", "--json")
     assert done.returncode == 1 and not json.loads(done.stdout)["ok"]
