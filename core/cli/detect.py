@@ -24,7 +24,10 @@ Settings = Annotated[
 @app.command()
 def train(
     recipe: Annotated[
-        str, typer.Option(help="auto, dinov2, resnet18, resnet50, tiny, forensic or ensemble.")
+        str,
+        typer.Option(
+            help="auto, dinov2, resnet18, resnet50, forensic, ensemble, thumbnails, tiny or tiny-probe."
+        ),
     ] = "auto",
     settings: Settings = None,
     selection: Annotated[str | None, typer.Option(help="Train on a selection made by `match`.")] = None,

@@ -78,7 +78,7 @@ class Ensemble:
 
 
 def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
-    """Fit and calibrate each member, then weigh them."""
+    """Fit and calibrate each member, then weigh them. The history is the first member's."""
     if strangers := settings.settings.keys() - set(settings.members):
         raise FauxlensError(
             f"The ensemble has settings for {min(strangers)}, which is not among its members."
@@ -86,7 +86,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     for name in settings.members:
         recipes.recipe(name)  # a misspelt name fails before any member has trained
     trained = [
-        fitting.fit(name, train, val, context, settings=settings.settings.get(name))
+        fitting.fit(name, _share(name, train, context), val, context, settings=settings.settings.get(name))
         for name in settings.members
     ]
     odds = np.column_stack([t.model.card.calibration.log_odds(t.val_logits) for t in trained])
@@ -101,9 +101,18 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     unseen = [
         member.weight * member.calibration.log_odds(result.out_of_fold)
         for (member, _), result in zip(members, trained, strict=True)
-        if result.out_of_fold is not None
+        if result.out_of_fold is not None and len(result.out_of_fold) == len(train)
     ]
-    return Fitted(Ensemble(members), np.sum(unseen, axis=0) if len(unseen) == len(members) else None)
+    out_of_fold = np.sum(unseen, axis=0) if len(unseen) == len(members) else None
+    return Fitted(Ensemble(members), out_of_fold, trained[0].model.card.history)
+
+
+def _share(name: str, train: Sequence[Example], context: Context) -> list[Example]:
+    """As many examples as a member's recipe takes, in their order. The rarer class is thinned last."""
+    fake, turns = labels(train), np.empty(len(train))
+    for side in (fake, ~fake):
+        turns[side] = np.random.default_rng(context.seed).permutation(side.sum())
+    return [train[i] for i in np.sort(turns.argsort(kind="stable")[: recipes.recipe(name).max_images])]
 
 
 def weigh(odds: Floats, fake: Flags) -> Floats:

@@ -108,6 +108,7 @@ class Recipe:
     """A named way to train: a method's module under `core.detectors`, and settings for it.
 
     `policy` chooses the threshold. A larger training set is thinned to `max_images`.
+    An ensemble that names a `lead` member hands the user's settings to it.
     """
 
     method: str
@@ -115,6 +116,7 @@ class Recipe:
     settings: Mapping[str, Any] = field(default_factory=dict)
     policy: str = "balanced"
     max_images: int = 20_000
+    lead: str | None = None
 
 
 def labels(examples: Sequence[Example]) -> Flags:

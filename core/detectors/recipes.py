@@ -10,7 +10,7 @@ from core.detectors import reference
 from core.detectors.protocol import Method, Recipe, Strict
 from core.errors import FauxlensError, UsageError
 
-# Up to this short side an image holds too little for a frozen backbone; `auto` fine-tunes instead.
+# Up to this short side an image is a thumbnail, of which a small network can learn every pixel.
 TINY_SIDE = 64
 
 RECIPES: dict[str, Recipe] = {
@@ -29,6 +29,25 @@ RECIPES: dict[str, Recipe] = {
         },
     ),
     **reference.RECIPES,
+    "thumbnails": Recipe(
+        "ensemble",
+        "What `auto` trains on thumbnails: `tiny` and `tiny-probe`, which err on different images.",
+        {"members": ["tiny", "tiny-probe"]},
+        max_images=120_000,
+        lead="tiny",
+    ),
+    "tiny-probe": Recipe(
+        "probe",
+        "For thumbnails: a ridge head on four blocks of DINOv2-Small, at 84 px.",
+        {
+            "backbone": "vit_small_patch14_dinov2.lvd142m",
+            "layers": ["blocks.2", "blocks.4", "blocks.6", "blocks.8"],
+            "size": 84,
+            "steady": False,
+            "penalties": [0.1],
+        },
+        max_images=50_000,
+    ),
 }
 
 
@@ -41,7 +60,7 @@ def recipe(name: str) -> Recipe:
 
 def for_size(name: str, short_side: float) -> str:
     """The recipe that `name` stands for, given the training images' typical short side."""
-    return "tiny" if name == "auto" and short_side <= TINY_SIDE else name
+    return "thumbnails" if name == "auto" and short_side <= TINY_SIDE else name
 
 
 def method(name: str) -> Method:
@@ -56,6 +75,8 @@ def configure(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[Me
     """A recipe's method, and its settings with the user's laid over them."""
     entry = recipe(name)
     module = method(entry.method)
+    if entry.lead and overrides:
+        overrides = {"settings": {entry.lead: overrides}}
     try:
         return module, module.Settings.model_validate({**entry.settings, **(overrides or {})})
     except ValidationError as error:

@@ -5,8 +5,9 @@ from core.detectors.protocol import Recipe
 RECIPES = {
     "tiny": Recipe(
         "finetune",
-        "What `auto` trains on thumbnails: a ResNet-18 reshaped to see every pixel.",
+        "For thumbnails: a ResNet-18 reshaped to see every pixel.",
         {
+            "backbone": "resnet18.tv_in1k",
             "small_images": True,
             "crop": True,
             "equalise": True,
@@ -14,7 +15,7 @@ RECIPES = {
             "shift": 2,
             "optimiser": "muon",
             "batch": 128,
-            "epochs": 7,
+            "epochs": 8,
             "rate": 2e-3,
             "schedule": "one-cycle",
             "balance": True,

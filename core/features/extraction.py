@@ -46,7 +46,7 @@ def _fresh(
     """Compute vectors, and cache them as they come so that a killed run loses little."""
     from core.features import network
 
-    batches, samples = list(batched(numbered, network.batch_size())), dict(numbered)
+    batches, samples = list(batched(numbered, network.batch_size(extractor))), dict(numbered)
     title = "Reading features" if len(batches) > 1 else ""
     with network.one_thread_each(len(batches)), progress(title, len(numbered)) as advance:
         computed = parallel_map(partial(_compute, extractor, quality), batches, local="threads")

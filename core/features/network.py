@@ -22,9 +22,9 @@ class _DeepEnoughError(Exception):
     """Ends a forward pass once every layer has been read."""
 
 
-def batch_size() -> int:
-    """A few images keep a core's work in its cache; an accelerator wants many."""
-    return 4 if backbones.device().type == "cpu" else 32
+def batch_size(extractor: Extractor) -> int:
+    """Four views of 224 px keep a core's work in its cache; an accelerator wants many."""
+    return max(1, (4 if backbones.device().type == "cpu" else 32) * 224**2 // extractor.size**2)
 
 
 @contextmanager

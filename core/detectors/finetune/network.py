@@ -45,10 +45,19 @@ def _backbone(architecture: Architecture, size: int, pretrained: bool) -> Any:
         if not isinstance(backbone, ResNet) or not isinstance(backbone.conv1, nn.Conv2d):
             raise FauxlensError(f"{name} is not a plain ResNet; set small_images to false to use it.")
         backbone.conv1.stride = (1, 1)
+        backbone.conv1.weight.data = halved(backbone.conv1.weight.data)
         # Pooling first leaves batch norm and ReLU a quarter of the values.
         backbone.conv1 = nn.Sequential(backbone.conv1, backbone.maxpool)
         backbone.maxpool = backbone.layer4 = nn.Identity()  # type: ignore[assignment]
     return backbone
+
+
+def halved(kernels: Tensor) -> Tensor:
+    """Kernels that answer an image as these, at stride 2, answer it enlarged to twice its size."""
+    side = kernels.shape[-1]
+    enlarged = nn.functional.interpolate(torch.eye(side)[None], scale_factor=2, mode="linear")[0]
+    shares = enlarged[:, side // 2 :][:, :side]
+    return shares @ kernels @ shares.T
 
 
 def _feature_count(backbone: nn.Module, architecture: Architecture, size: int) -> int:

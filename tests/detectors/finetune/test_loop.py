@@ -10,6 +10,7 @@ from torchvision import transforms
 
 from core.detectors import finetune, recipes
 from core.detectors.finetune import loop, pixels
+from core.detectors.finetune.network import halved
 from core.detectors.protocol import Context, Example, labels
 from core.errors import FauxlensError
 from core.features import backbones
@@ -65,6 +66,15 @@ def test_the_loop_takes_the_steps_of_a_plain_torch_loop(sets):
     history = train(sets, recipe="resnet18", **plain, epochs=4).history
     assert [row["train_loss"] for row in history] == pytest.approx(losses, abs=1e-3)
     assert losses[-1] < losses[0] - 0.01
+
+
+def test_a_halved_stem_answers_as_the_whole_one_does_on_an_enlarged_image():
+    random = torch.Generator().manual_seed(0)
+    kernels, image = torch.randn(4, 3, 7, 7, generator=random), torch.rand(1, 3, 16, 16, generator=random)
+    enlarged = nn.functional.interpolate(image, scale_factor=2, mode="bilinear")
+    expected = nn.functional.conv2d(enlarged, kernels, stride=2, padding=3)
+    found = nn.functional.conv2d(image, halved(kernels), padding=3)
+    assert torch.allclose(found[..., 2:-2, 2:-2], expected[..., 2:-2, 2:-2], atol=1e-4)
 
 
 def test_the_seed_decides_the_weights_and_leaves_other_random_draws_alone(sets):

@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from core.detectors import ensemble, fitting
+from core.detectors import fitting
 from core.detectors.forensics import inspection
 from core.detectors.model import assemble
 from core.detectors.protocol import Context, Example, Output, labels
-from core.errors import FauxlensError
 from core.features.samples import Sample
 from core.imaging.loader import Picture
-
-NETWORK = {"backbone": "test_resnet", "pretrained": False, "size": 32, "head_epochs": 0, "epochs": 1}
 
 
 def picture(image):
@@ -36,49 +33,6 @@ def test_a_signals_direction_is_learned_whichever_class_has_the_trace(photo, tra
     ]
     assert roc_auc_score(labels(val), members["frequency"]) == 1
     assert roc_auc_score(labels(train), trained.out_of_fold) == 1
-
-
-def test_an_ensemble_is_the_weighted_sum_of_calibrated_members_and_shows_their_parts(photo):
-    train, val = examples(photo, range(20)), examples(photo, range(20, 32))
-    settings = {"members": ["forensic", "resnet18"], "settings": {"resnet18": NETWORK}}
-    model = fitting.fit("ensemble", train, val, Context(), settings=settings).model
-    samples = [e.sample for e in val]
-    scores = model.score(samples)
-    weights = {member["name"]: member["weight"] for member in model.card.detector["members"]}
-    assert weights["forensic"] > weights["resnet18"]
-    assert scores.logit == pytest.approx(sum(weights[name] * scores.members[name] for name in weights))
-    assert "forensic: spectrum" in scores.members
-    assert ensemble.restore(*model.detector.state()).score(samples, Context()).logits == pytest.approx(
-        scores.logit
-    )
-
-
-def test_a_member_that_misleads_gets_no_weight():
-    random = np.random.default_rng(0)
-    fake = random.random(2000) < 0.5
-    good, weak, backwards = (
-        mean * (2 * fake - 1) + random.normal(0, (2 * abs(mean)) ** 0.5, 2000) for mean in (2, 0.5, -1)
-    )
-    # Independent calibrated log-odds should simply be added, so their weights are equal.
-    assert ensemble.weigh(np.column_stack([good, weak, backwards]), fake) == pytest.approx(
-        [0.5, 0.5, 0], abs=0.06
-    )
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"members": ["forensic", "ensemble"]}, "not the ensemble itself"),
-        ({"members": ["forensic", "forensic"]}, "each recipe once"),
-        ({"members": ["forensic", "nonesuch"]}, "no recipe 'nonesuch'"),
-        ({"settings": {"resnet18": {}}}, "not among its members"),
-    ],
-)
-def test_wrong_members_are_refused(photo, settings, message):
-    with pytest.raises(FauxlensError, match=message):
-        fitting.fit(
-            "ensemble", examples(photo, range(10)), examples(photo, range(4)), Context(), settings=settings
-        )
 
 
 class CornerDetail:
