@@ -26,7 +26,7 @@ from core.detectors.protocol import (
 )
 from core.errors import FauxlensError
 from core.features.extraction import extract
-from core.features.extractor import DEFAULT, Degrading, Extractor
+from core.features.extractor import DEFAULT, LARGE, Degrading, Extractor, for_hardware
 from core.features.samples import Sample, equalised
 from core.stats.ranking import auc_value
 
@@ -42,10 +42,11 @@ MIN_PAIRS = 400
 class Settings(Strict):
     """The backbone and its view (see `Extractor`), the head, and the penalties to choose among.
 
+    With no backbone, the hardware decides.
     `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
     """
 
-    backbone: str = DEFAULT.backbone
+    backbone: str | None = None
     layers: tuple[str, ...] | None = None
     size: int = Field(default=DEFAULT.size, ge=32, le=1024)
     crop: float = Field(default=DEFAULT.crop, gt=0, le=1)
@@ -166,11 +167,13 @@ def _table(
 def _extractor(settings: Settings) -> Extractor:
     """Another backbone brings its own mean and deviation, and is by default read at its output."""
     fields = settings.model_dump(include={"backbone", "layers", "size", "crop"}, exclude_none=True)
-    if settings.backbone == DEFAULT.backbone:
-        return Extractor(**DEFAULT.model_dump() | fields)
+    backbone = settings.backbone or for_hardware().backbone
+    for known in (DEFAULT, LARGE):
+        if backbone == known.backbone:
+            return Extractor(**known.model_dump() | fields)
     from core.features.backbones import normalisation
 
-    return Extractor(**fields, **normalisation(settings.backbone))
+    return Extractor(**fields, **normalisation(backbone))
 
 
 def _distance(features: Features, centre: Features, spread: Features) -> Features:

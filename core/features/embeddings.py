@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from core.features import cache
 from core.features.extraction import extract
-from core.features.extractor import DEFAULT
+from core.features.extractor import for_hardware
 from core.features.samples import Sample
 
 WIDTH = 384
@@ -19,7 +19,7 @@ def embeddings(samples: Sequence[Sample], cache_dir: Path) -> NDArray[np.float32
     found = cached_embeddings({sample.sha256 for sample in samples if sample.sha256}, cache_dir)
     rows = np.full((len(samples), WIDTH), np.nan, np.float32)
     missing = [index for index, sample in enumerate(samples) if sample.sha256 not in found]
-    features = extract(DEFAULT, [samples[index] for index in missing], None, cache_dir)
+    features = extract(for_hardware(), [samples[index] for index in missing], None, cache_dir)
     if features.size:
         rows[missing] = _shorten(features)
     for index, sample in enumerate(samples):
@@ -29,7 +29,7 @@ def embeddings(samples: Sequence[Sample], cache_dir: Path) -> NDArray[np.float32
 
 def cached_embeddings(sha256s: Iterable[str], cache_dir: Path) -> dict[str, NDArray[np.float32]]:
     """The embeddings that need no image to be read and no network to run."""
-    found = dict(cache.read(cache_dir, DEFAULT.key, sha256s, None))
+    found = dict(cache.read(cache_dir, for_hardware().key, sha256s, None))
     return (
         dict(zip(found, _shorten(np.array(list(found.values()), np.float32)), strict=True)) if found else {}
     )

@@ -1,6 +1,7 @@
 """The record that binds a backbone to the way it is shown an image. It needs no torch."""
 
 import hashlib
+import shutil
 import zlib
 from functools import cached_property
 
@@ -69,3 +70,14 @@ class Degrading(Extractor):
 
 # What `auto` reads. The middle of the network holds texture; its end holds the subject, which misleads.
 DEFAULT = Extractor(backbone="vit_base_patch14_dinov2.lvd142m", layers=("blocks.4", "blocks.5"))
+# What it reads on a CUDA card: better on unseen generators, for three and a half times the work.
+LARGE = Extractor(backbone="vit_large_patch14_dinov2.lvd142m", layers=("blocks.11", "blocks.14"))
+
+
+def for_hardware() -> Extractor:
+    """The one that suits this machine. Without NVIDIA's driver, torch is not loaded to find out."""
+    if not shutil.which("nvidia-smi"):
+        return DEFAULT
+    from core.features.backbones import device
+
+    return LARGE if device().type == "cuda" else DEFAULT
