@@ -140,6 +140,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     (images / "fake/alpha/broken.jpg").write_bytes(b"no picture")
     monkeypatch.setattr(ingesting, "BYTES_A_TASK", 1)
     monkeypatch.setattr("core.audits.robustness.BATCH_IMAGES", 2)
+    monkeypatch.setattr("core.features.network.batch_size", lambda _: 4)
     decode, decoded_here = loader._decode, []
     monkeypatch.setattr(loader, "_decode", lambda *a: decoded_here.append(a) or decode(*a))
 
