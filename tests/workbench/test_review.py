@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from core.curation.splits import split
 from core.datasets.ingest import ingest
@@ -325,6 +326,18 @@ def test_names_and_notes_stay_text_on_pages_and_in_the_export(page, url, workspa
     )
     page.get_by_role("button", name="Import decisions").click()
     expect(page.get_by_text("Decisions recorded: 1")).to_be_visible()
+
+
+def test_exporting_does_not_rerun_the_page_which_could_lose_the_file(page, url):
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    visit(page, url, "triage_summary")
+    expect(page.get_by_role("button", name="Import decisions")).to_be_visible()
+    sent.clear()
+    with page.expect_download():
+        page.get_by_role("button", name="Export decisions").click()
+    asked = [BackMsg.FromString(frame).WhichOneof("type") for frame in sent]
+    assert asked and "rerun_script" not in asked
 
 
 def test_a_lasso_on_the_map_opens_the_images_inside_it(page, url, workspace):

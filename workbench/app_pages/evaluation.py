@@ -5,6 +5,7 @@ import streamlit as st
 from core.audits.report import report_html
 from core.audits.views import evaluation as view
 from workbench.widgets import session
+from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import review_link
@@ -17,15 +18,14 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     tools = st.container(horizontal=True)
 job_panel()
 evaluation = current_evaluation(model)
-tools.download_button(
-    "Report",
-    lambda: report_html(workspace, model),
-    f"{model}.html",
-    "text/html",
-    on_click="ignore",
-    icon=":material/download:",
-    help="One HTML file with every audit that has been run. It holds no image and no path.",
-)
+with tools:
+    download_button(
+        "Report",
+        lambda: report_html(workspace, model),
+        f"{model}.html",
+        "text/html",
+        "One HTML file with every audit that has been run. It holds no image and no path.",
+    )
 show(view.overview(evaluation), "overview")
 show(view.curves(evaluation), "curves")
 

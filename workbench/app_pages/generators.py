@@ -7,6 +7,7 @@ from core.audits.store import revision
 from core.audits.views import generators as view
 from core.detectors.recipes import RECIPES
 from workbench.widgets import session
+from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.results import STALE, show
@@ -43,11 +44,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     metric = st.segmented_control(
         "Show", view.METRICS, default="auc", format_func=view.METRICS.__getitem__, required=True
     )
-    for name, text, suffix in (
-        ("CSV", view.as_csv(audit), "csv"),
-        ("LaTeX", view.as_latex(audit, metric), "tex"),
-    ):
-        st.download_button(name, text, f"generators.{suffix}", on_click="ignore", icon=":material/download:")
+    download_button("CSV", view.as_csv(audit), "generators.csv", "text/csv")
+    download_button("LaTeX", view.as_latex(audit, metric), "generators.tex", "text/x-tex")
 if audit.revision != revision(workspace):
     st.warning(STALE)
 show(view.overview(audit, metric), "overview")

@@ -14,6 +14,7 @@ from core.manifest.subsets import save_subset
 from core.pipeline.promotion import champion
 from core.spreadsheet import write_csv
 from workbench.widgets import session
+from workbench.widgets.download import download_button
 from workbench.widgets.gallery import gallery
 from workbench.widgets.links import REVIEW, images_button
 from workbench.widgets.text import literal
@@ -81,14 +82,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
                 REVIEW, query_params={"queue": "filter"} | save_subset(workspace, ids, TITLE).to_params()
             )
         images_button("Browse these", workspace, ids, TITLE, key="sql_browse")
-    st.download_button(
-        "CSV",
-        lambda: as_csv(columns, rows),
-        "query.csv",
-        "text/csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    download_button("CSV", lambda: as_csv(columns, rows), "query.csv", "text/csv")
 if ids:
     gallery(workspace, images_named(workspace, ids[:THUMBNAILS], champion(workspace).model))
     if len(ids) > THUMBNAILS:

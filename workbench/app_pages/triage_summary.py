@@ -13,6 +13,7 @@ from core.manifest.labels import LABEL_STATES
 from core.review.exchange import export_decisions, import_decisions
 from core.review.summary import CauseCount, triage_summary
 from workbench.widgets import session
+from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.gallery import gallery
 from workbench.widgets.links import Cell, images_link, linked_table, review_link
@@ -110,7 +111,7 @@ if model:
     st.caption("Flagged is by the model above. Confirmed is flagged, and then decided fake by a reviewer.")
 
 st.subheader("Decisions as CSV", anchor=False)
-st.download_button("Export decisions", exported, "decisions.csv", "text/csv", icon=":material/download:")
+download_button("Export decisions", exported, "decisions.csv", "text/csv")
 chosen = st.file_uploader(
     "Import an export, or any table with the columns decision and path",
     ["csv", "tsv", "xlsx"],
