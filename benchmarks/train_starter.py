@@ -20,7 +20,6 @@ from core.detectors.fitting import Trained, describe
 from core.detectors.model import assemble
 from core.detectors.protocol import Context, labels
 from core.detectors.training import record
-from core.features.extractor import DEFAULT
 from core.stats.rates import rate
 
 # Calling a real photograph fake is the costlier mistake for someone who has checked nothing else.
@@ -39,7 +38,7 @@ def main() -> None:
     options = parser.parse_args()
     examples, folds = read_folds(options.folder)
     fake, unseen = labels(examples), np.empty(len(examples))
-    method, settings = recipes.configure("auto", {"backbone": DEFAULT.backbone})  # it must suit any machine
+    method, settings = recipes.configure("auto", {"clip": "base"})  # it must suit any machine
     with TemporaryDirectory() as scratch:
         context = Context(options.cache or Path(scratch))
         for fold in np.unique(folds):

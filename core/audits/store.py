@@ -22,19 +22,20 @@ _PRIME = 2_147_483_647  # keeps products, and the sum of billions of them, withi
 
 
 def revision(workspace: Workspace, *models: str) -> str:
-    """Changes when a label, split, group or origin does, or one of these models scores more images.
+    """Changes when a label, split, group or origin does, or a score by one of these models.
 
     SQLite sums a hash of the ids, so that a page can ask this of a million images.
     """
     own = Image.id * Image.id % _PRIME
     facets = Image.split, Image.label, Image.generator, Image.source
+    scores = select(func.count(), func.total(Prediction.probability))
     queries: list[Any] = [
         select(*facets, func.sum(own)).where(Image.split.is_not(None)).group_by(*facets),
         select(Image.category, func.sum(own))
         .where(Image.category.is_not(None), Image.side != "train")
         .group_by(Image.category),
         select(func.sum(own * (3 * Image.content_id + Image.group_id) % _PRIME), func.sum(Image.cluster_id)),
-        *(select(func.count()).where(Prediction.model_id == model_id(model)) for model in models),
+        *(scores.where(Prediction.model_id == model_id(model)) for model in models),
     ]
     with reading(workspace) as connection:
         return digest(label_version(connection), *(list(map(tuple, connection.execute(q))) for q in queries))

@@ -1,4 +1,4 @@
-"""A linear head on a frozen backbone: the method behind `auto` and `dinov2`."""
+"""A linear head on frozen backbones: the method behind `auto` and `dinov2`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from core.detectors.protocol import (
 )
 from core.errors import FauxlensError
 from core.features.extraction import extract
-from core.features.extractor import DEFAULT, LARGE, Degrading, Extractor, for_hardware
+from core.features.extractor import CLIP, DINO, Degrading, Extractor, clip_for_hardware
 from core.features.samples import Sample, equalised
 from core.stats.ranking import auc_value
 
@@ -42,14 +42,15 @@ MIN_PAIRS = 400
 class Settings(Strict):
     """The backbone and its view (see `Extractor`), the head, and the penalties to choose among.
 
-    With no backbone, the hardware decides.
+    `clip` is read beside the backbone; `auto` leaves it to the hardware, and drops it if a backbone is named.
     `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
     """
 
     backbone: str | None = None
     layers: tuple[str, ...] | None = None
-    size: int = Field(default=DEFAULT.size, ge=32, le=1024)
-    crop: float = Field(default=DEFAULT.crop, gt=0, le=1)
+    size: int = Field(default=DINO.size, ge=32, le=1024)
+    crop: float = Field(default=DINO.crop, gt=0, le=1)
+    clip: Literal["auto", "base", "large", "none"] = "none"
     equalise: bool = True
     steady: bool = True
     head: Literal["ridge", "logistic"] = "ridge"
@@ -91,7 +92,7 @@ class Probe:
 
         extractor = self.config.extractor
         image = equalised(sample.load(extractor.decode_side), self.config.jpeg_quality)
-        parts = [x[0].float().cpu().numpy() for x in network.places(extractor, extractor.view(image)[None])]
+        parts = [x[0].float().cpu().numpy() for x in network.places(extractor, [extractor.views(image)])]
         if len(counts := {len(part) for part in parts} - {1}) != 1:
             return None
         # A class token has no place, so its share is spread evenly.
@@ -167,10 +168,10 @@ def _table(
 def _extractor(settings: Settings) -> Extractor:
     """Another backbone brings its own mean and deviation, and is by default read at its output."""
     fields = settings.model_dump(include={"backbone", "layers", "size", "crop"}, exclude_none=True)
-    backbone = settings.backbone or for_hardware().backbone
-    for known in (DEFAULT, LARGE):
-        if backbone == known.backbone:
-            return Extractor(**known.model_dump() | fields)
+    by_hardware = settings.clip == "auto" and not settings.backbone
+    fields["partner"] = clip_for_hardware() if by_hardware else CLIP.get(settings.clip)
+    if (backbone := settings.backbone or DINO.backbone) == DINO.backbone:
+        return Extractor(**DINO.model_dump() | fields)
     from core.features.backbones import normalisation
 
     return Extractor(**fields, **normalisation(backbone))

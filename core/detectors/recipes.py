@@ -14,7 +14,9 @@ from core.errors import FauxlensError, UsageError
 TINY_SIDE = 64
 
 RECIPES: dict[str, Recipe] = {
-    "auto": Recipe("probe", "The default: built to hold on generators that it has not seen."),
+    "auto": Recipe(
+        "probe", "The default: built to hold on generators that it has not seen.", {"clip": "auto"}
+    ),
     "dinov2": Recipe(
         "probe",
         "The published probe: logistic regression on DINOv2-Small's last CLS token.",

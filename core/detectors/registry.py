@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
-from sqlalchemy import Connection, bindparam, exists, insert, literal, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, literal, select, update
 
 from core.detectors import bundles, thresholds
 from core.detectors.bundles import FittedImage
@@ -37,20 +37,35 @@ def champion(workspace: Workspace) -> str | None:
 
 def resolve(workspace: Workspace, name: str | None) -> str:
     """The name of one of the workspace's models. The starter joins them when it is first named."""
-    if name in (None, CHAMPION):
-        if best := champion(workspace):
-            return best
+    name = champion(workspace) if name in (None, CHAMPION) else name
+    if name is None:
         raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
     with reading(workspace) as connection:
         names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
-    if name == STARTER and name not in names:
-        with writing(workspace) as connection:
-            if not connection.scalar(select(exists().where(ModelRow.name == STARTER))):
-                _record(connection, STARTER_FOLDER)
+    if name == STARTER:
+        _admit_starter(workspace)
     elif name not in names:
         valid = ", ".join(dict.fromkeys([*names, STARTER]))
         raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
     return name
+
+
+def _admit_starter(workspace: Workspace) -> None:
+    """Record the installed starter. Another release's scores go, so that the two are never mixed."""
+    saved = bundles.read_card(STARTER_FOLDER)
+    columns = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
+    query = select(ModelRow.id, ModelRow.card).where(ModelRow.name == STARTER)
+    with reading(workspace) as connection:
+        if (row := connection.execute(query).first()) and row.card == columns["card"]:
+            return
+    with writing(workspace) as connection:
+        if (row := connection.execute(query).first()) is None:
+            _record(connection, STARTER_FOLDER)
+        elif row.card != columns["card"]:
+            connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
+            for table in (Prediction, ModelImage):
+                connection.execute(delete(table).where(table.model_id == row.id))
+            link_images(connection, row.id, STARTER_FOLDER)
 
 
 def folder(workspace: Workspace | None, name: str | None) -> Path:

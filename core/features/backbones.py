@@ -7,6 +7,7 @@ import timm
 import torch
 
 from core.errors import FauxlensError
+from core.features.extractor import CLIP
 
 
 @cache
@@ -34,6 +35,8 @@ def check_name(name: str) -> None:
 def create(name: str, *, pretrained: bool = True, **options: Any) -> Any:
     """A timm network on the CPU. Its weights are downloaded on first use."""
     check_name(name)
+    if name in (clip.backbone for clip in CLIP.values()):  # timm would ask for the pickled copy
+        options["pretrained_cfg_overlay"] = {"hf_hub_filename": "open_clip_model.safetensors"}
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:

@@ -68,9 +68,9 @@ def _compute(
     for index, sample in numbered:
         with suppress(UnreadableImageError):
             picture = sample.load(extractor.decode_side)
-            views.append(extractor.view(equalised(picture, quality)))
+            views.append(extractor.views(equalised(picture, quality)))
             passes[index] = (quality or cache.NO_PASS) if picture.lossless else cache.LOSSY
     if not views:
         return []
-    vectors = network.run(extractor, np.stack(views))
+    vectors = network.run(extractor, views)
     return list(zip(passes, passes.values(), vectors, strict=True))

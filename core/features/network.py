@@ -1,12 +1,13 @@
 """Running a frozen backbone, only as deep as the layers that are read."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import timm
 import torch
 from numpy.typing import NDArray
 
@@ -14,6 +15,9 @@ from core.errors import FauxlensError
 from core.features import backbones
 from core.features.extractor import Extractor
 
+Views = Sequence[Sequence[NDArray[np.uint8]]]
+"""For each image, what `Extractor.views` made of it."""
+_TOKEN_ONLY = ":cls"
 _loading = threading.Lock()
 _pass = threading.local()  # what this thread's forward pass has read so far
 
@@ -38,15 +42,20 @@ def one_thread_each(batches: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def run(extractor: Extractor, views: NDArray[np.uint8]) -> NDArray[np.float16]:
-    """One vector for each view."""
+def run(extractor: Extractor, views: Views) -> NDArray[np.float16]:
+    """One vector for each image."""
     pooled = [part.mean(1, dtype=torch.float32) for part in places(extractor, views)]
     return torch.cat(pooled, 1).cpu().numpy().astype(np.float16)
 
 
+def places(extractor: Extractor, views: Views) -> list[torch.Tensor]:
+    """Each layer's class token, if it has one, and its answer at each place: [image, place, channel]."""
+    batches = zip(extractor.members, zip(*views, strict=True), strict=True)
+    return [part for member, batch in batches for part in _places(member, np.stack(batch))]
+
+
 @torch.inference_mode()
-def places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]:
-    """Each layer's class token, if it has one, and its answer at each place: [view, place, channel]."""
+def _places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]:
     dtype = backbones.fast_dtype()
     with _loading:
         network = _network(extractor.backbone, extractor.size, extractor.layers, dtype)
@@ -70,22 +79,31 @@ def _parts(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[
         network(pixels)
     del _pass.read
     parts, prefix = [], getattr(network, "num_prefix_tokens", 0)
-    for tokens in (read[name] for name in layers):
+    for name in layers:
+        tokens = read[name]
         if tokens.ndim != 3:
             channels_last = getattr(network, "output_fmt", "") == "NHWC"
             tokens = tokens.flatten(1, 2) if channels_last else tokens.flatten(2).mT
         # Normalised, so that the few tokens with huge values do not drown the mean.
         tokens = torch.layer_norm(tokens, tokens.shape[-1:])
-        parts += [tokens[:, :1], tokens[:, prefix:]] if prefix else [tokens]
+        if prefix:
+            parts.append(tokens[:, :1])
+        if not name.endswith(_TOKEN_ONLY):
+            parts.append(tokens[:, prefix:])
     return parts
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _network(backbone: str, size: int, layers: tuple[str, ...], dtype: torch.dtype) -> Any:
-    network = backbones.create(backbone, num_classes=0)
+    # Drawing random weights, only to overwrite them, is two thirds of the time that a ViT takes to load.
+    plain_vit = timm.models.is_model_in_modules(backbone, ["vision_transformer"])
+    options: dict[str, Any] = {"weight_init": "skip"} if plain_vit else {}
+    network = backbones.create(backbone, num_classes=0, **options)
     if hasattr(network, "set_input_size"):
         network.set_input_size(img_size=(size, size))
     modules = dict(network.named_modules())
+    if getattr(network, "num_prefix_tokens", 0):
+        modules |= {name + _TOKEN_ONLY: module for name, module in modules.items()}
     for name in layers:
         if name not in modules:
             raise FauxlensError(

@@ -7,9 +7,11 @@ import sys
 
 import pytest
 
+from core.audits.evaluation import evaluate
 from core.curation.splits import split
 from core.datasets.ingest import ingest
 from core.detectors import bundles, registry
+from core.detectors.calibration import Calibration
 from core.detectors.examples import examples
 from core.detectors.prediction import predict
 from core.detectors.protocol import Context
@@ -20,7 +22,7 @@ from core.imaging import edits, loader
 from core.manifest.database import create
 from core.workspace import Workspace
 
-SMALL = {"size": 56}  # the real backbone, on sixteen patches
+SMALL = {"size": 56, "clip": "none"}  # the real backbone, on sixteen patches
 
 
 @pytest.fixture(scope="module")
@@ -204,6 +206,25 @@ def test_the_starter_scores_a_workspace_with_no_model_and_is_not_its_champion(
     assert "non-commercial" in registry.verify(None, "starter").notes
 
 
+def test_a_new_release_of_the_starter_replaces_the_old_ones_scores(ingested, tmp_path, monkeypatch, query):
+    card, tensors = bundles.read_parts(ingested.models_dir / train(ingested, "forensic").model)
+    found = []
+    for release, intercept in enumerate((-50, 50)):
+        changes = {
+            "calibration": Calibration(slope=1e-3, intercept=intercept),
+            "threshold": 0.5 + release / 10,
+        }
+        bundles.write(folder := tmp_path / f"{release}/starter", card.model_copy(update=changes), tensors, [])
+        monkeypatch.setattr(registry, "STARTER_FOLDER", folder)
+        result = evaluate(ingested, "starter")
+        found.append((result.threshold, result.headline.confusion.recall.value))
+    assert found == [(0.5, 0), (0.6, 1)]
+    assert query(ingested, "SELECT DISTINCT predicted FROM v_predictions WHERE model = 'starter'") == [
+        ("fake",)
+    ]
+    assert predict(ingested, "starter") == 0
+
+
 def test_score_needs_no_workspace_and_reports_a_broken_file_beside_the_rest(original, cli, photo, tmp_path):
     photo(1, fake=True).save(tmp_path / "a.png")
     (tmp_path / "b.jpg").write_bytes((tmp_path / "a.png").read_bytes()[:500])
@@ -214,8 +235,9 @@ def test_score_needs_no_workspace_and_reports_a_broken_file_beside_the_rest(orig
     assert not (tmp_path / "workspace").exists()
 
 
-def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_was_seen(original, photo):
-    model = registry.load(original, None)
+@pytest.mark.parametrize("name", ["auto-1", "starter"], ids=["one backbone", "two"])
+def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_was_seen(original, photo, name):
+    model = registry.load(original, name)
     sample = Sample.of(loader.decode(edits.encode(photo(3, (192, 96), fake=True), "PNG")))
     evidence = model.detector.explain(sample, Context())
     assert evidence.shape == (64, 128)

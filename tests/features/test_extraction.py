@@ -10,7 +10,7 @@ from core.errors import FauxlensError
 from core.features import backbones, cache
 from core.features.embeddings import cached_embeddings, embeddings
 from core.features.extraction import extract
-from core.features.extractor import Extractor
+from core.features.extractor import CLIP, Degrading, Extractor
 from core.features.samples import Sample
 
 DINO = "vit_small_patch14_dinov2.lvd142m"
@@ -32,13 +32,37 @@ def test_the_fast_path_gives_timms_float32_features(photo, tmp_path):
     assert np.linalg.norm(found - expected) < 0.08 * np.linalg.norm(expected)
 
 
+def test_a_partners_class_tokens_follow_and_equal_timms(photo, tmp_path):
+    clip, image = CLIP["base"], photo(0, 176)
+    pixels = (torch.tensor(np.array(image)) / 255 - torch.tensor(clip.mean)) / torch.tensor(clip.std)
+    with torch.no_grad():
+        network = backbones.create(clip.backbone, img_size=176).eval()
+        blocks = network.get_intermediate_layers(
+            pixels.permute(2, 0, 1)[None], [9, 10], return_prefix_tokens=True
+        )
+    expected = np.hstack([torch.layer_norm(token[0, 0], (768,)) for _, token in blocks])
+    samples = [saved(image, tmp_path / "a.png")]
+    [alone] = extract(SMALL, samples, None, tmp_path)
+    [both] = extract(Extractor(**SMALL.model_dump() | {"partner": clip}), samples, None, tmp_path)
+    assert np.array_equal(both[:768], alone)
+    assert np.linalg.norm(both[768:] - expected) < 0.03 * np.linalg.norm(expected)
+    assert backbones.normalisation(clip.backbone) == {"mean": clip.mean, "std": clip.std}
+
+
+def test_both_backbones_see_the_same_degraded_copy(photo):
+    image = photo(0, 500)
+    first, second = Degrading(**SMALL.model_dump() | {"partner": SMALL}).views(image)
+    assert np.array_equal(first, second)
+    assert not np.array_equal(first, SMALL.views(image)[0])
+
+
 def test_a_png_looks_like_its_jpeg_and_shape_shows_nothing(photo, tmp_path):
     image, wide = photo(1, 56), Image.new("RGB", (120, 56), "red")
     wide.paste(image, (32, 0))
     png, jpeg = saved(image, tmp_path / "a.png"), saved(image, tmp_path / "a.jpg", quality=75)
     assert np.array_equal(extract(SMALL, [png], 75, None), extract(SMALL, [jpeg], 75, None))
     assert not np.array_equal(extract(SMALL, [png], None, None), extract(SMALL, [jpeg], None, None))
-    assert np.array_equal(SMALL.view(wide), np.asarray(image))
+    assert np.array_equal(SMALL.views(wide), [np.asarray(image)])
 
 
 def test_the_cache_is_keyed_by_content_and_by_what_shaped_the_features(photo, tmp_path):
@@ -72,6 +96,9 @@ def test_trimming_keeps_the_newest_and_a_damaged_cache_says_what_to_do(tmp_path)
 def test_a_convolutional_backbone_can_be_read_at_a_named_layer(photo, tmp_path):
     extractor = Extractor(backbone="resnet18.a1_in1k", layers=("layer2",), size=64)
     assert extract(extractor, [saved(photo(4), tmp_path / "a.jpg")], None, None).shape == (1, 128)
+    with pytest.raises(FauxlensError, match="no layer 'layer2:cls'"):
+        tokenless = Extractor(backbone="resnet18.a1_in1k", layers=("layer2:cls",))
+        extract(tokenless, [saved(photo(4), tmp_path / "a.jpg")], None, None)
 
 
 def test_embeddings_put_a_copy_nearest_to_its_original(photo, tmp_path):
