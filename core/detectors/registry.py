@@ -40,11 +40,12 @@ def resolve(workspace: Workspace, name: str | None) -> str:
     name = champion(workspace) if name in (None, CHAMPION) else name
     if name is None:
         raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
-    with reading(workspace) as connection:
-        names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
     if name == STARTER:
         _admit_starter(workspace)
-    elif name not in names:
+        return name
+    with reading(workspace) as connection:
+        names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
+    if name not in names:
         valid = ", ".join(dict.fromkeys([*names, STARTER]))
         raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
     return name

@@ -38,9 +38,8 @@ class Extractor(BaseModel):
     @cached_property
     def key(self) -> str:
         """Its name in the feature cache."""
-        return hashlib.sha256(f"{REVISION}{self.model_dump_json(exclude_none=True)}".encode()).hexdigest()[
-            :16
-        ]
+        record = self.model_dump_json(exclude_none=True)
+        return hashlib.sha256(f"{REVISION}{record}".encode()).hexdigest()[:16]
 
     @property
     def members(self) -> list["Extractor"]:

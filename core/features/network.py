@@ -28,7 +28,8 @@ class _DeepEnoughError(Exception):
 
 def batch_size(extractor: Extractor) -> int:
     """Four views of 224 px keep a core's work in its cache; an accelerator wants many."""
-    return max(1, (4 if backbones.device().type == "cpu" else 32) * 224**2 // extractor.size**2)
+    side = max(member.size for member in extractor.members)
+    return max(1, (4 if backbones.device().type == "cpu" else 32) * 224**2 // side**2)
 
 
 @contextmanager
