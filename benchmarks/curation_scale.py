@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from core.curation.hash_search import close_pairs
+from core.curation.duplicates.hash_search import close_pairs
 
 GENERATOR_SIDES = {
     "stable_diffusion_v_1_4": 512,

@@ -17,7 +17,7 @@ from pathlib import Path
 from PIL import ImageDraw, ImageEnhance, ImageOps
 from PIL.Image import Image, Transpose
 
-from core.curation.dedupe import dedupe
+from core.curation.duplicates.dedupe import dedupe
 from core.datasets.ingest import ingest
 from core.imaging import edits
 from core.imaging.loader import load

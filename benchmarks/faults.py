@@ -30,19 +30,18 @@ import numpy as np
 from alembic.script import ScriptDirectory
 from PIL import Image
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets import ingest as ingesting
-from core.detectors import registry
-from core.detectors.training import train
 from core.errors import FauxlensError
+from core.maintenance.check import check
 from core.manifest import migrate as migrating
 from core.manifest.database import reading, writing
 from core.manifest.decisions import decide
-from core.pipeline import promotion
-from core.pipeline.check import check
-from core.pipeline.contest import contest
-from core.pipeline.runs import recorded
-from core.pipeline.trials import challenge
+from core.manifest.runs import recorded
+from core.models import promotion, registry
+from core.models.challenge import challenge
+from core.models.training import train
+from core.pipeline.challenger import contest
 from core.workspace import Workspace
 
 MIGRATION = """
@@ -133,7 +132,7 @@ def fresh(template, folder):
 
 def victim(workspace, work, delay=None, file_bytes=None):
     """Do the work in a child beside a reviewer. Returns its exit status and the acknowledged decisions."""
-    labelled = rows(workspace, "SELECT id, content_id, label FROM images")
+    labelled = rows(workspace, "SELECT id, picture_id, label FROM images")
     acknowledgements, acknowledge = os.pipe()
 
     def review():

@@ -62,9 +62,9 @@ def timed(*command: object) -> float:
 
 def main() -> None:
     from benchmarks.field import VALIDATION, carve, read_folds
-    from core.detectors import bundles
-    from core.detectors.fitting import fit
     from core.detectors.protocol import Context, labels
+    from core.models import bundles
+    from core.models.fitting import fit
     from core.stats.ranking import auc_value
 
     parser = argparse.ArgumentParser(description=__doc__)
@@ -102,8 +102,8 @@ def main() -> None:
 
 def starter_in_float32(samples: Sequence[Any]) -> None:
     """How far `auto`'s scores move on a machine without bfloat16."""
-    from core.detectors import registry
     from core.features import backbones
+    from core.models import registry
 
     model = registry.load(None, registry.STARTER)
     fast = model.score(samples)

@@ -19,10 +19,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from core.detectors.fitting import fit
 from core.detectors.protocol import Context, Example, Floats, labels
 from core.features.samples import Sample
 from core.imaging import edits, loader
+from core.models.fitting import fit
 from core.stats.ranking import auc, auc_value, recall_at_estimate
 
 EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
@@ -36,7 +36,7 @@ def example(path: Path, fake: bool, origin: str = "") -> Example:
     """A file as an example, in a group of its own."""
     data = path.read_bytes()
     picture, sha256 = loader.decode(data, min_side=1), hashlib.sha256(data).hexdigest()
-    sample = Sample(str(path), min(picture.width, picture.height), sha256)
+    sample = Sample(str(path), min(picture.width, picture.height), sha256, sha256)
     return Example(sample, fake, origin, sha256, picture.jpeg_quality)
 
 
@@ -62,7 +62,7 @@ def edited(sample: Sample, name: str) -> Sample:
     picture = sample.load()
     image = EDITS[name](picture.image)
     copy = replace(picture, image=image, width=image.width, height=image.height, lossless=False)
-    return replace(Sample.of(copy), sha256=hashlib.sha256(image.tobytes()).hexdigest())
+    return replace(Sample.of(copy), key=hashlib.sha256(image.tobytes()).hexdigest())
 
 
 def figures(scores: Floats, fake: np.ndarray) -> str:

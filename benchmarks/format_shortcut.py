@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.field import VALIDATION, carve, example
-from core.detectors.fitting import fit
 from core.detectors.protocol import Context, Example, labels
 from core.imaging import edits
+from core.models.fitting import fit
 from core.stats.ranking import auc
 from core.stats.rates import rate
 

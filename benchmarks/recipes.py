@@ -12,11 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from core.audits.evaluation import evaluate
-from core.curation.splits import split
+from core.audits.evaluation.measure import evaluate
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors.training import train
 from core.manifest.database import create
+from core.models.training import train
 from core.workspace import Workspace
 
 

@@ -56,7 +56,7 @@ def one_percent(workspace, source):
 
 
 def flipped(workspace):
-    training = "SELECT id, content_id, label FROM images WHERE split = 'train' ORDER BY id"
+    training = "SELECT id, picture_id, label FROM images WHERE split = 'train' ORDER BY id"
     half = rows(workspace.manifest_path, training)[::2]
     for label, other in (("real", "fake"), ("fake", "real")):
         decide(

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.server import workbench
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create
 from core.manifest.migrate import copy_manifest
@@ -57,12 +57,12 @@ MADE_UP = """
 UPDATE models SET is_champion = 0;
 INSERT INTO models (name, recipe, threshold, is_champion, card, created_at)
 VALUES ('made-up', 'predictions', 0.5, 1, '{}', '2026-01-01T00:00:00Z');
-INSERT INTO predictions (model_id, content_id, probability, unsure)
-SELECT (SELECT max(id) FROM models), content_id,
-       content_id * 7919 % 100003 / 100003.0 * 0.545 + 0.455 * (max(label) IS 'fake'), 0
-FROM images WHERE status = 'ok' GROUP BY content_id;
-UPDATE images SET label = NULL, declared_label = NULL, side = NULL, label_state = 'unlabelled'
-WHERE content_id % 6 = 0;
+INSERT INTO predictions (model_id, picture_id, probability, unsure)
+SELECT (SELECT max(id) FROM models), picture_id,
+       picture_id * 7919 % 100003 / 100003.0 * 0.545 + 0.455 * (max(label) IS 'fake'), 0
+FROM images WHERE status = 'ok' GROUP BY picture_id;
+UPDATE images SET label = NULL, declared_label = NULL, assigned = NULL, label_state = 'unlabelled'
+WHERE picture_id % 6 = 0;
 """
 
 
@@ -76,9 +76,11 @@ def prepare(folder: Path, workspace: Workspace, copies: int) -> int:
         manifest.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -500000")
         (step,) = manifest.execute("SELECT max(id) FROM images").fetchone()
         for copy in range(1, copies):
-            shifted = dict.fromkeys(("id", "content_id", "cluster_id", "group_id"), f"+ {copy * step}")
-            changes = shifted | dict.fromkeys(("sha256", "rel_path"), f"|| '{copy}'")
-            for table in ("contents", "images"):
+            shifted = dict.fromkeys(
+                ("id", "content_id", "picture_id", "cluster_id", "group_id"), f"+ {copy * step}"
+            )
+            changes = shifted | dict.fromkeys(("sha256", "key", "rel_path"), f"|| '{copy}'")
+            for table in ("pictures", "contents", "images"):
                 names = [row[1] for row in manifest.execute(f"PRAGMA table_info({table})")]
                 values = ", ".join(f"{name} {changes.get(name, '')}" for name in names)
                 rows = f"SELECT {values} FROM {table} WHERE id <= {step}"

@@ -12,20 +12,21 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
+from core.datasets.examine import DECODER
 from core.datasets.ingest import ingest
-from core.detectors import registry
-from core.detectors.training import train
 from core.manifest.audits import save_audit
 from core.manifest.database import reading
 from core.manifest.decisions import decide
+from core.models import registry
+from core.models.training import train
 from core.review.similarity import DIMENSIONS, MAP_POINTS
 from core.workspace import Workspace
 
 FILES = 120
 CHUNK = 20_000
 FITTED, CALIBRATED, DECISIONS = 200_000, 20_000, 5_000
-UNIFORM = "((content_id * 2654435761 + {salt}) % 1000003 * (content_id % 9973 + {salt}) % 100003 / 100003.0)"
+UNIFORM = "((picture_id * 2654435761 + {salt}) % 1000003 * (picture_id % 9973 + {salt}) % 100003 / 100003.0)"
 
 
 def seed(workspace: Workspace) -> None:
@@ -65,13 +66,18 @@ def pad(database: sqlite3.Connection, rows: int) -> None:
         )
         own = [(i, id) for i, id in enumerate(ids.tolist()) if content[i] == id]
         database.executemany(
-            "INSERT INTO contents (id, sha256, phash, width, height, bytes, jpeg_quality, format, lossless,"
-            " subsampling, has_exif, blank) VALUES (?, ?, ?, ?, ?, ?, ?, 'JPEG', 0, '4:2:0', 0, 0)",
+            "INSERT INTO pictures (id, key, phash, blank) VALUES (?, ?, ?, 0)",
+            ((id, digests[64 * i : 64 * i + 64], phashes[16 * i : 16 * i + 16]) for i, id in own),
+        )
+        database.executemany(
+            "INSERT INTO contents (id, picture_id, sha256, pixel_hash, decoder, width, height, bytes,"
+            " jpeg_quality, format, lossless, subsampling, has_exif)"
+            " VALUES (?1, ?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, 'JPEG', 0, '4:2:0', 0)",
             (
                 (
                     id,
                     digests[64 * i : 64 * i + 64],
-                    phashes[16 * i : 16 * i + 16],
+                    DECODER,
                     *sides[i],
                     sides[i][0] * sides[i][1] * quality[i] // 400,
                     quality[i],
@@ -80,15 +86,15 @@ def pad(database: sqlite3.Connection, rows: int) -> None:
             ),
         )
         database.executemany(
-            "INSERT INTO sketches VALUES (?, ?)", ((id, random.bytes(1024)) for _, id in own)
+            "INSERT INTO thumbnails VALUES (?, ?)", ((id, random.bytes(1024)) for _, id in own)
         )
         database.executemany(
             "INSERT INTO edges VALUES (?1 - 16, ?1, 'hash', ?2)", ((id, edge) for id in ids[near].tolist())
         )
         database.executemany(
-            "INSERT INTO images (id, root_id, rel_path, size, stamp, status, content_id, declared_label,"
-            " label, label_state, generator, source, category, added_at) SELECT ?1, 1,"
-            " ?3 || '/' || coalesce(?4, ?5) || '/' || ?1 || '.jpg', 1, 0, 'ok', ?2, ?3, ?3, label_state,"
+            "INSERT INTO images (id, root_id, rel_path, size, stamp, status, content_id, picture_id,"
+            " declared_label, label, label_state, generator, source, category, added_at) SELECT ?1, 1,"
+            " ?3 || '/' || coalesce(?4, ?5) || '/' || ?1 || '.jpg', 1, 0, 'ok', ?2, ?2, ?3, ?3, label_state,"
             " ?4, ?5, 'subject-' || (?1 / 200 % 20), added_at FROM images WHERE id = 1",
             (
                 (id, of, "fake", f"generator-{id // 2 % 8}", None)
@@ -105,20 +111,20 @@ def score(database: sqlite3.Connection) -> None:
     first, second, third = (UNIFORM.format(salt=salt) for salt in (11, 223, 3037))
     for role, most in (("train", FITTED), ("val", CALIBRATED)):
         database.execute(
-            "INSERT OR IGNORE INTO model_images (model_id, content_id, role, label)"
-            " SELECT 1, content_id, split, label FROM images WHERE split = ? ORDER BY id LIMIT ?",
+            "INSERT OR IGNORE INTO model_images (model_id, picture_id, role, label)"
+            " SELECT 1, picture_id, split, label FROM images WHERE split = ? ORDER BY id LIMIT ?",
             (role, most),
         )
     database.execute(
-        "INSERT OR IGNORE INTO predictions (model_id, content_id, probability, logit, unsure, unfamiliar,"
-        " out_of_fold) SELECT 1, content_id, 1 / (1 + exp(-z)), z, abs(z) < 0.7, 0,"
-        " iif(split = 'train', 1 / (1 + exp(-z)), NULL) FROM (SELECT content_id, split,"
+        "INSERT OR IGNORE INTO predictions (model_id, picture_id, probability, logit, unsure, unfamiliar,"
+        " out_of_fold) SELECT 1, picture_id, 1 / (1 + exp(-z)), z, abs(z) < 0.7, 0,"
+        " iif(split = 'train', 1 / (1 + exp(-z)), NULL) FROM (SELECT picture_id, split,"
         f" iif(label = 'fake', 3, -3) + 6 * ({first} + {second} - 1) AS z FROM images)"
     )
     database.execute(
-        "INSERT OR IGNORE INTO lightness (content_id, face_found, lightness, face)"
-        f" SELECT content_id, content_id % 3 = 0, iif(content_id % 3, NULL, 30 + 60 * {third}),"
-        " iif(content_id % 3, NULL, json_object('box', json_array(0.2, 0.2, 0.8, 0.8))) FROM images"
+        "INSERT OR IGNORE INTO lightness (picture_id, face_found, lightness, face)"
+        f" SELECT picture_id, picture_id % 3 = 0, iif(picture_id % 3, NULL, 30 + 60 * {third}),"
+        " iif(picture_id % 3, NULL, json_object('box', json_array(0.2, 0.2, 0.8, 0.8))) FROM images"
     )
     database.commit()
 
@@ -128,7 +134,7 @@ def review(workspace: Workspace) -> None:
     for label in ("real", "fake"):
         with reading(workspace) as connection:
             shown = connection.exec_driver_sql(
-                "SELECT id, content_id FROM images WHERE id % 19 = 0 AND label = ? ORDER BY id LIMIT ?",
+                "SELECT id, picture_id FROM images WHERE id % 19 = 0 AND label = ? ORDER BY id LIMIT ?",
                 (label, DECISIONS // 2),
             ).all()
         decide(workspace, dict(shown), label, "first", "filter")

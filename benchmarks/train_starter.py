@@ -14,12 +14,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.field import figures, read_folds
-from core.detectors import bundles, recipes, registry, thresholds
+from core.detectors import recipes
 from core.detectors.calibration import calibrate
-from core.detectors.fitting import Trained, describe
-from core.detectors.model import assemble
 from core.detectors.protocol import Context, labels
-from core.detectors.training import record
+from core.models import bundles, registry, thresholds
+from core.models.fitting import Trained, describe
+from core.models.model import assemble
+from core.models.training import record
 from core.stats.rates import rate
 
 # Calling a real photograph fake is the costlier mistake for someone who has checked nothing else.

@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from core.detectors import finetune, recipes
-from core.detectors.finetune.loop import Run
+from core.detectors.finetune.loop import TrainingRun
 from core.detectors.finetune.settings import IMAGENET_MEAN, IMAGENET_STD, Preprocessing
 from core.detectors.protocol import Context, Example
 from core.features import backbones
@@ -48,7 +48,9 @@ def plain(settings, train, val):
     steps = [resize, transforms.RandomHorizontalFlip()]
     if settings.jitter:
         steps.append(transforms.ColorJitter(*[settings.jitter] * 3, settings.hue))
-    start = Run(settings, Preprocessing(size=settings.size), settings.seed, None).network  # the same weights
+    start = TrainingRun(
+        settings, Preprocessing(size=settings.size), settings.seed, None
+    ).network  # the same weights
     network = nn.Sequential(start.backbone.requires_grad_(False), start.head)
     network.to(memory_format=torch.contiguous_format)
     optimiser = torch.optim.Adam(

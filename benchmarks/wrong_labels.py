@@ -13,13 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core.audits.labels import audit_labels
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions
-from core.detectors.prediction import predict
-from core.detectors.training import train
 from core.manifest.database import create, reading
 from core.manifest.filters import ImageFilter, list_images
+from core.models.prediction import predict
+from core.models.training import train
 from core.review.queues import Queue
 from core.spreadsheet import write_csv
 from core.workspace import Workspace

@@ -46,6 +46,15 @@ class Workspace:
         return self.data_dir / "backups"
 
     @property
+    def jobs_dir(self) -> Path:
+        return self.data_dir / "jobs"
+
+    @property
+    def copies_dir(self) -> Path:
+        """Copies of reviewed images from rotating roots."""
+        return self.data_dir / "reviewed"
+
+    @property
     def models_dir(self) -> Path:
         return self.root / "models"
 

@@ -14,7 +14,7 @@ from hypothesis import settings
 from PIL import Image
 
 from benchmarks.server import workbench
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create, reading
 from core.workspace import Workspace

@@ -14,21 +14,21 @@ from types import SimpleNamespace
 import pytest
 
 from core import parallel
-from core.audits.robustness import audit_robustness
-from core.curation.splits import split
+from core.audits.robustness.audit import audit_robustness
+from core.curation.splits.assign import split
 from core.datasets import ingest as ingesting
-from core.detectors.prediction import predict
-from core.detectors.training import train
 from core.errors import FauxlensError
 from core.imaging import loader
 from core.imaging.containers import read_bytes
+from core.models.prediction import predict
+from core.models.training import train
 from core.parallel import SCHEDULER_VARIABLE, WORKERS_VARIABLE, parallel_map
 from core.progress import listening
 from core.workspace import Workspace
 
 distributed = pytest.importorskip("distributed")
 
-TABLES = ("v_images", "images", "contents", "sketches", "edges", "v_predictions", "trial_scores")
+TABLES = ("v_images", "images", "contents", "thumbnails", "edges", "v_predictions", "experiment_scores")
 
 
 @pytest.mark.parametrize("local", ["inline", "threads", "processes"])
@@ -139,7 +139,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     photo(3, 80).resize((70, 70)).save(images / "real/camera/copy.png")
     (images / "fake/alpha/broken.jpg").write_bytes(b"no picture")
     monkeypatch.setattr(ingesting, "BYTES_A_TASK", 1)
-    monkeypatch.setattr("core.audits.robustness.BATCH_IMAGES", 2)
+    monkeypatch.setattr("core.audits.robustness.audit.BATCH_IMAGES", 2)
     monkeypatch.setattr("core.features.network.batch_size", lambda _: 4)
     decode, decoded_here = loader._decode, []
     monkeypatch.setattr(loader, "_decode", lambda *a: decoded_here.append(a) or decode(*a))

@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.curation.split_plan import SplitSettings
+from core.curation.splits.plan import SplitSettings
 from core.errors import FauxlensError
 from core.manifest.database import reading
 from core.manifest.tables.base import Base

@@ -8,16 +8,16 @@ from tempfile import TemporaryDirectory
 
 from starlette.datastructures import UploadFile
 
-from core.detectors import registry
-from core.detectors.model import Model
-from core.detectors.scoring import Scored, score_paths
 from core.errors import FauxlensError
 from core.imaging.loader import NOT_AN_IMAGE, TOO_MANY_PIXELS
+from core.models import registry
+from core.models.model import Model
+from core.models.scoring import ScoredFile, score_paths
 from core.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Answer(Scored):
+class Answer(ScoredFile):
     """As `fauxlens score --json` gives it; `path` is the upload's file name."""
 
     status: int
@@ -56,7 +56,7 @@ class Scorer:
             raise FauxlensError(f"The server cannot use its temporary folder: {error.strerror}.") from error
 
 
-def _answer(upload: UploadFile, scored: Scored) -> Answer:
+def _answer(upload: UploadFile, scored: ScoredFile) -> Answer:
     status = 200 if scored.probability is not None else 413 if scored.reason == TOO_MANY_PIXELS else 400
     if scored.reason == NOT_AN_IMAGE and not (upload.content_type or "").startswith("image/"):
         status = 415

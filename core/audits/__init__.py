@@ -1,1 +1,1 @@
-"""Measurements of a model and its labels, and the report."""
+"""Measurements of a model and of its labels."""

@@ -6,11 +6,11 @@ import numpy as np
 from sqlalchemy import select
 
 from core.audits import store
-from core.audits.scored import Scored, load_scored
 from core.errors import UsageError
 from core.manifest.database import reading
 from core.manifest.filters import ALL_TESTS
 from core.manifest.tables.images import Image
+from core.models.evaluation_set import EvaluationSet, load_scored
 from core.stats.bootstrap import rate_difference
 from core.stats.estimate import Difference, Estimate
 from core.stats.ranking import auc, auc_difference
@@ -99,11 +99,11 @@ def _kind(second: str, split: str) -> str:
     return f"comparison with {second} on {split}"
 
 
-def _within(scored: Scored, split: str) -> Scored:
+def _within(scored: EvaluationSet, split: str) -> EvaluationSet:
     return scored.held if split == ALL_TESTS else scored.where(scored.is_("split", split))
 
 
-def _side(model: str, own: Scored, other: Scored) -> Side:
+def _side(model: str, own: EvaluationSet, other: EvaluationSet) -> Side:
     alone = own.flagged & ~other.flagged
     return Side(
         model,

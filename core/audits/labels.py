@@ -9,7 +9,7 @@ from sqlalchemy.orm import aliased
 from core.manifest.database import reading
 from core.manifest.filters import FAIR_SCORE, HINT, Condition, ImageFilter, model_value
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
-from core.manifest.tables.models import Model, ModelImage, Prediction
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.workspace import Workspace
 
 UNCHECKED = Image.label_state.in_(("declared", "conflict"))
@@ -23,7 +23,9 @@ _mixed = _mixed.having(func.min(_copy.label) != func.max(_copy.label))
 
 
 def _declares(label: str) -> Condition:
-    return Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None), HINT.is_(label)))
+    return Image.picture_id.in_(
+        select(Content.picture_id).where(Content.provenance.is_not(None), HINT.is_(label))
+    )
 
 
 # Each kind of evidence with the doubt that it adds to the model's, which is at most 1.
@@ -34,7 +36,7 @@ _EVIDENCE: dict[str, tuple[Condition, float]] = {
         2,
     ),
     "a near-duplicate has the other label": (
-        Image.content_id.in_(select(_copy.content_id).where(_loose, _copy.cluster_id.in_(_mixed))),
+        Image.picture_id.in_(select(_copy.picture_id).where(_loose, _copy.cluster_id.in_(_mixed))),
         0.5,
     ),
 }
@@ -44,7 +46,7 @@ _CANDIDATE = (
     (_AGAINST > 0.5)
     | Image.cluster_id.is_not(None)
     | (Image.label_state == "conflict")
-    | Image.content_id.in_(select(Content.id).where(Content.provenance.is_not(None)))
+    | Image.picture_id.in_(select(Content.picture_id).where(Content.provenance.is_not(None)))
 )
 DOUBT: Any = _AGAINST + case(*_EVIDENCE.values(), else_=0)
 """What the wrong-label queue is ordered by: the probability of the other label, plus the best evidence."""
@@ -79,15 +81,15 @@ def scores_in_sample(connection: Connection, model: str | None) -> bool:
     """Whether the model was fitted here by a recipe that gives no out-of-fold scores."""
     fitted = select(Prediction.out_of_fold.is_(None)).join(
         ModelImage,
-        (ModelImage.model_id == Prediction.model_id) & (ModelImage.content_id == Prediction.content_id),
+        (ModelImage.model_id == Prediction.model_id) & (ModelImage.picture_id == Prediction.picture_id),
     )
-    mine = fitted.where(ModelImage.model_id == model_value(Model.id, model), ModelImage.role == "train")
+    mine = fitted.where(ModelImage.model_id == model_value(ModelRow.id, model), ModelImage.role == "train")
     return bool(connection.scalar(mine.limit(1)))
 
 
 def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20) -> LabelAudit:
     """Count the likely wrong labels and list the likeliest, from stored predictions. It needs no model."""
-    from core.detectors.registry import champion, resolve
+    from core.models.registry import champion, resolve
 
     model = resolve(workspace, model) if model else champion(workspace)
     doubted = ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, _CANDIDATE, DOUBT > 0.5)

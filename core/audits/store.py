@@ -32,9 +32,9 @@ def revision(workspace: Workspace, *models: str) -> str:
     queries: list[Any] = [
         select(*facets, func.sum(own)).where(Image.split.is_not(None)).group_by(*facets),
         select(Image.category, func.sum(own))
-        .where(Image.category.is_not(None), Image.side != "train")
+        .where(Image.category.is_not(None), Image.assigned != "train")
         .group_by(Image.category),
-        select(func.sum(own * (3 * Image.content_id + Image.group_id) % _PRIME), func.sum(Image.cluster_id)),
+        select(func.sum(own * (3 * Image.picture_id + Image.group_id) % _PRIME), func.sum(Image.cluster_id)),
         *(scores.where(Prediction.model_id == model_id(model)) for model in models),
     ]
     with reading(workspace) as connection:

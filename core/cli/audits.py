@@ -12,7 +12,7 @@ from core.cli.terminal import AsJson, ModelName, report, table, workspace
 from core.workspace import replacing
 
 if TYPE_CHECKING:
-    from core.audits.views.blocks import Block
+    from core.reporting.blocks import Block
 
 app = typer.Typer()
 audit = typer.Typer()
@@ -26,10 +26,10 @@ def evaluate(model: ModelName = None, as_json: AsJson = False) -> None:
     fauxlens evaluate
     fauxlens evaluate --model auto-2 --json
     """
-    from core.audits import evaluation
-    from core.audits.views import calibration
-    from core.audits.views import evaluation as view
-    from core.audits.views.blocks import Text
+    from core.audits.evaluation import measure as evaluation
+    from core.reporting import calibration
+    from core.reporting import evaluation as view
+    from core.reporting.blocks import Text
 
     def blocks(result: evaluation.Evaluation) -> Iterator["Block"]:
         yield from view.overview(result)
@@ -52,8 +52,8 @@ def write_report(
     \b
     fauxlens report --output detector.html
     """
-    from core.audits.report import write_report
-    from core.audits.verdict import verdict
+    from core.reporting.report import write_report
+    from core.reporting.verdict import verdict
 
     path, found = write_report(workspace(), model, output), verdict(workspace(), model)
     report({"path": path, **vars(found)}, as_json, lambda _: f"{found.headline}\nWrote {path}")
@@ -73,9 +73,9 @@ def import_predictions(
     \b
     fauxlens import-predictions scores.csv --name vendor
     """
-    from core.audits import outside
+    from core.models import external
 
-    imported = outside.import_predictions(workspace(), source, name, threshold)
+    imported = external.import_predictions(workspace(), source, name, threshold)
     report(imported, as_json, lambda r: f"{r.sentence} Measure them: fauxlens evaluate --model {r.model}")
 
 
@@ -107,8 +107,8 @@ def generators(
     fauxlens audit generators --design folds
     fauxlens audit generators --design single --as-published --seeds 3 --latex matrix.tex
     """
-    from core.audits.generators import Options, audit_generators
-    from core.audits.views import generators as view
+    from core.audits.generators.audit import Options, audit_generators
+    from core.reporting import generators as view
 
     result = audit_generators(
         workspace(), Options(design, recipe, as_published, seeds, limit, overrides(settings))
@@ -135,8 +135,8 @@ def robustness(
     \b
     fauxlens audit robustness --limit 100 --edit jpeg --edit resize
     """
-    from core.audits.robustness import audit_robustness
-    from core.audits.views.robustness import overview
+    from core.audits.robustness.audit import audit_robustness
+    from core.reporting.robustness import overview
 
     report(
         audit_robustness(workspace(), model, limit=limit, only=edit or ()),
@@ -152,8 +152,8 @@ def lightness(model: ModelName = None, as_json: AsJson = False) -> None:
     \b
     fauxlens audit lightness
     """
-    from core.audits.lightness import audit_lightness
-    from core.audits.views.lightness import overview
+    from core.audits.lightness.audit import audit_lightness
+    from core.reporting.lightness import overview
 
     report(audit_lightness(workspace(), model), as_json, lambda result: _words(overview(result)))
 
@@ -173,8 +173,8 @@ def compare(
     fauxlens audit compare auto-2 auto-1
     """
     from core.audits.compare import compare
-    from core.audits.evaluation import scored_model
-    from core.audits.views.compare import overview
+    from core.audits.evaluation.measure import scored_model
+    from core.reporting.compare import overview
 
     one, other = (scored_model(workspace(), name) for name in (first, second))
     report(compare(workspace(), one, other, split), as_json, lambda result: _words(overview(result)))
@@ -182,7 +182,7 @@ def compare(
 
 def _words(blocks: Iterable["Block"]) -> str:
     """What a terminal can show of a view: its sentences and tables."""
-    from core.audits.views.blocks import Row, Table, Text
+    from core.reporting.blocks import Row, Table, Text
 
     parts = []
     for block in blocks:

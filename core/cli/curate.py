@@ -10,10 +10,10 @@ from core.errors import UsageError
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from core.curation.clusters import Duplicates
+    from core.curation.duplicates.clusters import Duplicates
     from core.curation.export import Export
-    from core.curation.match import Match
-    from core.curation.shortcuts import ShortcutAudit
+    from core.curation.matching.match import Match
+    from core.curation.shortcuts.audit import ShortcutAudit
 
 app = typer.Typer()
 audit = typer.Typer()
@@ -39,7 +39,7 @@ def dedupe(
 
     Example: fauxlens dedupe --hashes-only
     """
-    from core.curation.dedupe import dedupe
+    from core.curation.duplicates.dedupe import dedupe
 
     def describe(found: "Duplicates") -> str:
         lines = [f"Searched {found.compared:,} new images. {found.sentence}"]
@@ -60,7 +60,7 @@ def shortcuts(selection: Selection = None, metadata: Metadata = None, as_json: A
 
     Example: fauxlens audit shortcuts --metadata genimage_metadata.csv
     """
-    from core.curation.shortcuts import audit_metadata, audit_shortcuts
+    from core.curation.shortcuts.audit import audit_metadata, audit_shortcuts
 
     if metadata and selection:
         raise UsageError("Give --selection or --metadata, not both.")
@@ -93,8 +93,8 @@ def match(
       fauxlens match --preview
       fauxlens match --metadata genimage_metadata.csv --min-side 450 --max-side 550
     """
-    from core.curation.match import match, plan
-    from core.curation.match_settings import match_settings
+    from core.curation.matching.match import match, plan
+    from core.curation.matching.settings import match_settings
 
     here = Workspace.current() if metadata else workspace()
     limits = {"min_side": min_side, "max_side": max_side, "jpeg_quality": jpeg_quality}
@@ -148,7 +148,7 @@ def _free(path: Path, overwrite: bool) -> Path:
 
 
 def _aucs(audits: dict[str, "ShortcutAudit"]) -> str:
-    from core.curation.shortcuts import side_by_side
+    from core.curation.shortcuts.audit import side_by_side
 
     return table(["Trait", *audits], side_by_side(*audits.values()))
 

@@ -72,7 +72,7 @@ def split(hold_out: HoldOut = None, as_json: AsJson = False) -> None:
     \b
     fauxlens split --hold-out midjourney
     """
-    from core.curation.splits import split
+    from core.curation.splits.assign import split
 
     report(split(workspace(), hold_out or ()), as_json, lambda done: "\n".join(done.sentences))
 

@@ -12,8 +12,8 @@ from core.errors import FauxlensError, UsageError
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from core.detectors.scoring import Scored
-    from core.detectors.training import TrainResult
+    from core.models.scoring import ScoredFile
+    from core.models.training import TrainResult
 
 app = typer.Typer()
 Settings = Annotated[
@@ -43,8 +43,8 @@ def train(
     fauxlens train
     fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.01
     """
-    from core.curation.splits import split
-    from core.detectors import training
+    from core.curation.splits.assign import split
+    from core.models import training
 
     split(workspace())  # or new labels would be passed over, and duplicates found since would leak
     result = training.train(
@@ -66,8 +66,8 @@ def score(
     \b
     fauxlens score photo.jpg downloads/ --json
     """
-    from core.detectors import registry
-    from core.detectors.scoring import score_paths
+    from core.models import registry
+    from core.models.scoring import score_paths
 
     loaded = registry.load(Workspace.current(), model)
     rows = list(score_paths(loaded, paths))
@@ -102,8 +102,8 @@ def _describe_training(result: "TrainResult") -> str:
     return f"Trained {result.model} on {images}. {role} Measure it: fauxlens evaluate --model {result.model}"
 
 
-def _describe_scores(rows: "list[Scored]", threshold: float) -> str:
-    def cells(row: "Scored") -> tuple[str, ...]:
+def _describe_scores(rows: "list[ScoredFile]", threshold: float) -> str:
+    def cells(row: "ScoredFile") -> tuple[str, ...]:
         if row.probability is None:
             return "", "unreadable", row.path, row.reason
         # Rounding to 0% or 100% would claim a certainty that no calibration gives.

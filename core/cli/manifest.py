@@ -12,8 +12,8 @@ from core.cli.terminal import AsJson, printable, report, table, workspace
 from core.errors import FauxlensError, UsageError
 
 if TYPE_CHECKING:
-    from core.pipeline.check import Checked
-    from core.pipeline.forget import Erased
+    from core.maintenance.check import Checked
+    from core.maintenance.forget import Erased
 
 app = typer.Typer()
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would go, and change nothing.")]
@@ -78,7 +78,7 @@ def check(
     \b
     fauxlens check --no-files
     """
-    from core.pipeline.check import check
+    from core.maintenance.check import check
 
     report(result := check(workspace(), files=files), as_json, _checked)
     raise typer.Exit(0 if result.ok else 1)
@@ -94,7 +94,7 @@ def backup(
     \b
     fauxlens backup /mnt/backups/fauxlens
     """
-    from core.pipeline.backups import backup
+    from core.maintenance.backups import backup
 
     done = backup(workspace(), folder)
     counts = f"images: {done.images:,}; decisions: {done.decisions:,}; models: {len(done.models):,}"
@@ -108,7 +108,7 @@ def relink(old: str, new: Path, as_json: AsJson = False) -> None:
     \b
     fauxlens relink /media/usb/photos /srv/photos
     """
-    from core.pipeline.relink import relink
+    from core.maintenance.relink import relink
 
     done = relink(workspace(), old, new)
     lines = [f"{before} is now {after}." for before, after in done.roots.items()]
@@ -133,7 +133,7 @@ def prune(
     \b
     fauxlens prune --cache-gb 5 --dry-run
     """
-    from core.pipeline.prune import Retention, prune
+    from core.maintenance.prune import Retention, prune
 
     asked = {"cache_gb": cache_gb, "models": models, "backups": backups}
     given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
@@ -154,7 +154,7 @@ def forget(
     \b
     fauxlens forget photos/portrait.jpg
     """
-    from core.pipeline.forget import forget
+    from core.maintenance.forget import forget
 
     if sys.stdin.isatty() and not (yes or dry_run):
         print(printable(_erased(forget(workspace(), images, dry_run=True), True)), file=sys.stderr)

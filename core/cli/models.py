@@ -9,8 +9,8 @@ from core.cli.terminal import AsJson, report, table, workspace
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from core.pipeline.history import Details, Entry
-    from core.pipeline.promotion import Champion
+    from core.models.history import Details, ModelEntry
+    from core.models.promotion import Champion
 
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -25,7 +25,7 @@ def list_(as_json: AsJson = False) -> None:
     \b
     fauxlens models list
     """
-    from core.pipeline.history import list_models
+    from core.models.history import list_models
 
     report(list_models(workspace()), as_json, _list)
 
@@ -37,8 +37,8 @@ def show(name: Name = None, as_json: AsJson = False) -> None:
     \b
     fauxlens models show auto-1
     """
-    from core.detectors.registry import resolve
-    from core.pipeline.history import details
+    from core.models.history import details
+    from core.models.registry import resolve
 
     report(details(workspace(), resolve(workspace(), name)), as_json, _details)
 
@@ -50,7 +50,7 @@ def promote(name: Annotated[str, typer.Argument(metavar="MODEL")], as_json: AsJs
     \b
     fauxlens models promote auto-2
     """
-    from core.pipeline.promotion import promote
+    from core.models.promotion import promote
 
     report(promote(workspace(), name), as_json, _champion)
 
@@ -67,7 +67,7 @@ def rollback(
     \b
     fauxlens models rollback
     """
-    from core.pipeline.promotion import rollback
+    from core.models.promotion import rollback
 
     report(rollback(workspace(), name), as_json, _champion)
 
@@ -79,7 +79,7 @@ def release(as_json: AsJson = False) -> None:
     \b
     fauxlens models release
     """
-    from core.pipeline.promotion import release
+    from core.models.promotion import release
 
     report(release(workspace()), as_json, _champion)
 
@@ -91,7 +91,7 @@ def verify(name: Name = None, as_json: AsJson = False) -> None:
     \b
     fauxlens models verify models/auto-1
     """
-    from core.detectors import registry
+    from core.models import registry
 
     card, folder = (ask(Workspace.current(), name) for ask in (registry.verify, registry.folder))
     report({"path": folder, "ok": True, "card": card}, as_json, lambda _: f"The model in {folder} is sound.")
@@ -107,7 +107,7 @@ def import_(
     \b
     fauxlens models import best_model.pt
     """
-    from core.detectors.importing import import_model
+    from core.models.importing import import_model
 
     name = import_model(workspace(), checkpoint)
     report(
@@ -117,7 +117,7 @@ def import_(
     )
 
 
-def _list(entries: list["Entry"]) -> str:
+def _list(entries: list["ModelEntry"]) -> str:
     rows = [
         (e.model, e.role, e.recipe, e.created_at, f"{e.threshold:.3f}", e.parent, e.gate) for e in entries
     ]

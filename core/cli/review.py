@@ -43,7 +43,7 @@ def summary(model: ModelName = None, as_json: AsJson = False) -> None:
 
     Example: fauxlens review summary --json
     """
-    from core.detectors.registry import champion, resolve
+    from core.models.registry import champion, resolve
     from core.review.summary import triage_summary
 
     found = workspace()

@@ -68,7 +68,7 @@ def export_images(
         .join_from(Image, Content)
         .join(Root)
         .where(*usable)
-        .group_by(Image.content_id)
+        .group_by(Image.picture_id)
     )
     with reading(workspace) as connection:
         for root in connection.scalars(select(Root.path)):

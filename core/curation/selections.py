@@ -23,12 +23,12 @@ def members(workspace: Workspace, name: str) -> Select[int]:
     if name not in (names := selection_names(workspace)):
         remedy = f"choose from {', '.join(names)}" if names else "make one with `fauxlens match`"
         raise UsageError(f"There is no selection named {name!r}; {remedy}.")
-    return select(Selected.content_id).join(Selection).where(Selection.name == name)
+    return select(Selected.picture_id).join(Selection).where(Selection.name == name)
 
 
 def within(workspace: Workspace, name: str | None) -> list[ColumnElement[bool]]:
     """The conditions that limit a query of images to a selection, if one is named."""
-    return [] if name is None else [Image.content_id.in_(members(workspace, name))]
+    return [] if name is None else [Image.picture_id.in_(members(workspace, name))]
 
 
 def selection_report(workspace: Workspace, name: str) -> Json | None:
@@ -37,7 +37,7 @@ def selection_report(workspace: Workspace, name: str) -> Json | None:
         return connection.scalar(select(Selection.report).where(Selection.name == name))
 
 
-def save_selection(workspace: Workspace, name: str, content_ids: Iterable[int], report: Json) -> None:
+def save_selection(workspace: Workspace, name: str, picture_ids: Iterable[int], report: Json) -> None:
     """Store a selection in place of any of that name. Models keep their own record of their images."""
     named = Selection.name == name
     with writing(workspace) as connection:
@@ -46,5 +46,5 @@ def save_selection(workspace: Workspace, name: str, content_ids: Iterable[int], 
         )
         connection.execute(delete(Selection).where(named))
         id = connection.scalar(insert(Selection).values(name=name, report=report).returning(Selection.id))
-        for chunk in batched(content_ids, 10_000):
-            connection.execute(insert(Selected), [{"selection_id": id, "content_id": c} for c in chunk])
+        for chunk in batched(picture_ids, 10_000):
+            connection.execute(insert(Selected), [{"selection_id": id, "picture_id": c} for c in chunk])

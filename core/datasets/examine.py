@@ -1,18 +1,23 @@
-"""One read and one decode of a file, giving all that the manifest keeps about its content."""
+"""One read and one decode of a file, giving all that the manifest keeps about its content and picture."""
 
 import hashlib
 from typing import Any, NamedTuple
 
+import PIL
+
 from core.errors import UnreadableImageError
 
-DECODE_SIDE = 64  # twice the pHash's input, where JPEG's draft scaling leaves the hash as it is
+# Raise the number when the loader gives other pixels for the same file: ingest then hashes every file again.
+DECODER = f"1, Pillow {PIL.__version__}"
 
 
 class Examined(NamedTuple):
     problem: str | None
     content: dict[str, Any] | None = None
-    """A row of `contents`."""
-    sketch: bytes = b""
+    """A row of `contents`, without its ids."""
+    phash: str = ""
+    blank: bool = False
+    thumbnail: bytes = b""
 
 
 def examine(path: str) -> Examined:
@@ -21,17 +26,17 @@ def examine(path: str) -> Examined:
 
     try:
         data = containers.read_bytes(path)
-        picture = loader.decode(data, DECODE_SIDE)
+        decoded = loader.decode(data)
     except UnreadableImageError as error:
         return Examined(str(error))
-    fingerprint = hashes.fingerprint(picture.image)
+    fingerprint = hashes.fingerprint(decoded.image)
     facts = ("width", "height", "format", "lossless", "jpeg_quality", "jpeg_tables", "subsampling")
-    content = {name: getattr(picture, name) for name in facts} | {
+    content = {name: getattr(decoded, name) for name in facts} | {
         "sha256": hashlib.sha256(data).hexdigest(),
-        "phash": fingerprint.phash,
-        "blank": fingerprint.blank,
+        "pixel_hash": hashes.pixel_hash(decoded.image),
+        "decoder": DECODER,
         "bytes": len(data),
-        "has_exif": picture.exif is not None,
-        "provenance": provenance.read_provenance(data, picture) or None,
+        "has_exif": decoded.exif is not None,
+        "provenance": provenance.read_provenance(data, decoded) or None,
     }
-    return Examined(None, content, fingerprint.sketch)
+    return Examined(None, content, fingerprint.phash, fingerprint.blank, fingerprint.thumbnail)

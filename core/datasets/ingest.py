@@ -23,10 +23,10 @@ from core.datasets.roots import (
     store_roots,
     with_paths,
 )
-from core.datasets.store import FORGOTTEN, Pending, store_files, update_images
+from core.datasets.store import Pending, store_files, update_images
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import create, reading, writing
-from core.manifest.tables.images import MISSING, OK, Image, Root
+from core.manifest.tables.images import FORGOTTEN, MISSING, OK, REPLACED, Image, Root
 from core.parallel import batched, parallel_map
 from core.workspace import Workspace
 
@@ -129,12 +129,12 @@ def _reconcile(workspace: Workspace, listing: Listing, ids: dict[str, int]) -> t
     pending: list[Pending] = []
     gone: list[dict[str, Any]] = []
     redeclared: list[dict[str, Any]] = []
-    columns = [getattr(Image, name) for name in ("rel_path", "id", "size", "stamp", "status", "content_id")]
+    columns = [getattr(Image, name) for name in ("rel_path", "id", "size", "stamp", "status", "picture_id")]
     query = select(*columns, *(getattr(Image, name) for name in Declared._fields))
     with reading(workspace) as connection:
         for root, files in listing.files.items():
             unseen = {found.path[len(root) + 1 :]: found for found in files}
-            for row in connection.execute(query.where(Image.root_id == ids[root])):
+            for row in connection.execute(query.where(Image.root_id == ids[root], Image.status != REPLACED)):
                 rel_path, image, size, stamp, status, content = row[:6]
                 if (found := unseen.pop(rel_path, None)) is None:
                     if status != MISSING:
@@ -176,7 +176,9 @@ def _report(
     workspace: Workspace, listing: Listing, root_ids: list[int], counts: Counter[str], read: int, missing: int
 ) -> Ingested:
     here = Image.root_id.in_(root_ids[:30_000])
-    troubled = select(Image.status, func.count()).where(here, Image.status.not_in((OK, MISSING, FORGOTTEN)))
+    troubled = select(Image.status, func.count()).where(
+        here, Image.status.not_in((OK, MISSING, REPLACED, FORGOTTEN))
+    )
     with reading(workspace) as connection:
         reasons = Counter(dict(connection.execute(troubled.group_by(Image.status)).all()))
         conflicts = connection.scalar(

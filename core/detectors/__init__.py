@@ -1,1 +1,1 @@
-"""Recipes, training, forensics, calibration and model bundles."""
+"""Detection methods and their recipes: pixels in, scores out."""

@@ -85,26 +85,32 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
         )
     for name in settings.members:
         recipes.recipe(name)  # a misspelt name fails before any member has trained
+    chosen = [fitting.for_examples(name, train) for name in settings.members]
     trained = [
-        fitting.fit(name, _share(name, train, context), val, context, settings=settings.settings.get(name))
-        for name in settings.members
-    ]
-    odds = np.column_stack([t.model.card.calibration.log_odds(t.val_logits) for t in trained])
-    members = []
-    for name, weight, result in zip(settings.members, weigh(odds, labels(val)), trained, strict=True):
-        say(f"{name} has the weight {weight:.2f}.")
-        card = result.model.card
-        member = Member(
-            name=name, method=card.method, config=card.detector, calibration=card.calibration, weight=weight
+        fitting.fit_calibrated(
+            recipe, _share(name, train, context), val, context, settings.settings.get(name)
         )
-        members.append((member, result.model.detector))
-    unseen = [
-        member.weight * member.calibration.log_odds(result.out_of_fold)
-        for (member, _), result in zip(members, trained, strict=True)
-        if result.out_of_fold is not None and len(result.out_of_fold) == len(train)
+        for name, recipe in zip(settings.members, chosen, strict=True)
     ]
+    odds = np.column_stack([t.calibration.log_odds(t.val_logits) for t in trained])
+    members, unseen = [], []
+    for name, recipe, weight, result in zip(
+        settings.members, chosen, weigh(odds, labels(val)), trained, strict=True
+    ):
+        say(f"{name} has the weight {weight:.2f}.")
+        detector, logits = result.fitted.detector, result.fitted.out_of_fold
+        member = Member(
+            name=name,
+            method=recipes.recipe(recipe).method,
+            config=detector.state()[0],
+            calibration=result.calibration,
+            weight=weight,
+        )
+        members.append((member, detector))
+        if logits is not None and len(logits) == len(train):
+            unseen.append(weight * result.calibration.log_odds(logits))
     out_of_fold = np.sum(unseen, axis=0) if len(unseen) == len(members) else None
-    return Fitted(Ensemble(members), out_of_fold, trained[0].model.card.history)
+    return Fitted(Ensemble(members), out_of_fold, trained[0].fitted.history)
 
 
 def _share(name: str, train: Sequence[Example], context: Context) -> list[Example]:

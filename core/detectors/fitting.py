@@ -1,4 +1,4 @@
-"""Fit, calibrate and set a threshold, on any lists of examples. Nothing is registered."""
+"""Fit a recipe and calibrate it, on any lists of examples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,82 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from core.detectors import recipes, thresholds
-from core.detectors.calibration import calibrate
-from core.detectors.model import Model, assemble
-from core.detectors.protocol import CHUNK, Context, Example, Floats, labels, require_read
-from core.errors import FauxlensError
-
-# Fewest images of each class: enough for five folds, and for a calibration with a slope.
-MIN_TRAIN, MIN_VAL = 5, 2
+from core.detectors import recipes
+from core.detectors.calibration import Calibration, calibrate
+from core.detectors.protocol import CHUNK, Context, Example, Fitted, Floats, labels, require_read
 
 
 @dataclass(frozen=True)
-class Trained:
-    """A new model, with raw scores that its fit did not see the labels of."""
+class Calibrated:
+    """A fitted detector, with its raw scores on validation images and the calibration made from them."""
 
-    model: Model
+    fitted: Fitted
     val_logits: Floats
-    out_of_fold: Floats | None
+    calibration: Calibration
 
 
-def fit(
+def fit_calibrated(
     recipe: str,
     train: Sequence[Example],
     val: Sequence[Example],
     context: Context,
-    *,
     settings: Mapping[str, Any] | None = None,
-    policy: str | None = None,
-) -> Trained:
-    """Fit `recipe` on `train`; take its calibration and threshold from `val`."""
-    _check_enough(train, "training", MIN_TRAIN)
-    _check_enough(val, "validation", MIN_VAL)
-    chosen = recipes.for_size(recipe, median_high(e.sample.short_side for e in train))
-    policy = policy or recipes.recipe(chosen).policy
-    thresholds.parse(policy)
-    method, configured = recipes.configure(chosen, settings)
-
+) -> Calibrated:
+    """Fit `recipe` on `train`, and calibrate it on `val`."""
+    method, configured = recipes.configure(recipe, settings)
     fitted = method.fit(configured, train, val, context)
     samples = [example.sample for example in val]
     chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
     logits = np.concatenate([fitted.detector.score(chunk, context).logits for chunk in chunks])
     require_read(samples, ~np.isnan(logits))
-    calibration = calibrate(logits, labels(val))
-    model = assemble(
-        fitted.detector,
-        recipe=recipe,
-        method=recipes.recipe(chosen).method,
-        settings=dict(settings or {}),
-        calibration=calibration,
-        threshold=thresholds.choose(policy, calibration.probability(logits), labels(val)),
-        policy=policy,
-        **describe(train, val),
-        seed=context.seed,
-        history=fitted.history,
-    )
-    return Trained(model, logits, fitted.out_of_fold)
+    return Calibrated(fitted, logits, calibrate(logits, labels(val)))
 
 
-def describe(train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
-    """What a card says of the images behind it."""
-    examples = [*train, *val]
-    sides = [example.sample.short_side for example in examples]
-    return {
-        "short_sides": (min(sides), max(sides)),
-        "generators": sorted({e.origin for e in examples if e.fake}),
-        "sources": sorted({e.origin for e in examples if not e.fake}),
-        "images": {"train": len(train), "val": len(val)},
-    }
-
-
-def _check_enough(examples: Sequence[Example], role: str, needed: int) -> None:
-    fakes = int(labels(examples).sum())
-    reals = len(examples) - fakes
-    if min(fakes, reals) >= needed:
-        return
-    short = " and ".join(name for name, n in (("real", reals), ("fake", fakes)) if n < needed)
-    raise FauxlensError(
-        f"The {role} set has {reals} real and {fakes} fake images, and needs at least {needed} "
-        f"of each. Add more {short} images with `fauxlens ingest`, then run `fauxlens split`."
-    )
+def for_examples(recipe: str, train: Sequence[Example]) -> str:
+    """The recipe that a name stands for on images of this size."""
+    return recipes.for_size(recipe, median_high(example.sample.short_side for example in train))

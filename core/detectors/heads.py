@@ -11,13 +11,12 @@ from core.detectors.protocol import Flags, Floats
 Features = NDArray[np.float32]
 Names = NDArray[np.str_]
 Folds = NDArray[np.intp]
-FOLDS = 5
 # How much the changes weigh against the labels. At 2, shrinking moves a score by 2% of the gap between them.
 STEADINESS = 2
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     """Training images. `changes` has a row for each one marked in `paired`: what degrading it did to it."""
 
     features: Features
@@ -26,16 +25,18 @@ class Table:
     paired: Flags
     changes: Features
 
-    def where(self, kept: Flags) -> "Table":
+    def where(self, kept: Flags) -> "TrainingTable":
         changes = self.changes[kept[self.paired]]
-        return Table(self.features[kept], self.fake[kept], self.origins[kept], self.paired[kept], changes)
+        return TrainingTable(
+            self.features[kept], self.fake[kept], self.origins[kept], self.paired[kept], changes
+        )
 
 
-Head = Callable[[Table, Sequence[float]], tuple[Floats, Floats]]
+Head = Callable[[TrainingTable, Sequence[float]], tuple[Floats, Floats]]
 """From a table and penalties to weights [feature, penalty] and a bias for each penalty."""
 
 
-def logistic(table: Table, penalties: Sequence[float]) -> tuple[Floats, Floats]:
+def logistic(table: TrainingTable, penalties: Sequence[float]) -> tuple[Floats, Floats]:
     """scikit-learn's logistic regression on the features as they are; its C is 1 / penalty."""
     from sklearn.linear_model import LogisticRegression
 
@@ -43,7 +44,7 @@ def logistic(table: Table, penalties: Sequence[float]) -> tuple[Floats, Floats]:
     return np.column_stack([fit.coef_[0] for fit in fits]), np.array([fit.intercept_[0] for fit in fits])
 
 
-def ridge(table: Table, penalties: Sequence[float]) -> tuple[Floats, Floats]:
+def ridge(table: TrainingTable, penalties: Sequence[float]) -> tuple[Floats, Floats]:
     """Ridge regression to +1 and -1 on standardised features, balanced by class and origin.
 
     Each change is fitted to 0. Otherwise, where the fakes happen to be the larger files, the head
@@ -80,19 +81,7 @@ def balance(fake: Flags, origins: Names) -> Floats:
     return weights
 
 
-def folds(fake: Flags, groups: Names, seed: int) -> Folds | None:
-    """Folds that keep each group whole and spread each class evenly; None if a class has too few groups."""
-    names, which = np.unique(groups, return_inverse=True)
-    sizes = np.column_stack([np.bincount(which[side], minlength=len(names)) for side in (~fake, fake)])
-    shuffled = np.random.default_rng(seed).permutation(len(names))
-    filled, fold_of = np.zeros((FOLDS, 2), int), np.empty(len(names), np.intp)
-    for group in shuffled[np.argsort(-sizes[shuffled].sum(1), kind="stable")]:
-        fold_of[group] = filled[:, sizes[group].argmax()].argmin()
-        filled[fold_of[group]] += sizes[group]
-    return fold_of[which] if (np.count_nonzero(filled, axis=0) > 1).all() else None
-
-
-def out_of_fold(head: Head, table: Table, penalties: Sequence[float], fold_of: Folds) -> Floats:
+def out_of_fold(head: Head, table: TrainingTable, penalties: Sequence[float], fold_of: Folds) -> Floats:
     """Each image's logit under each penalty, from a head that was fitted without its fold."""
     logits = np.empty((len(fold_of), len(penalties)))
     for fold in np.unique(fold_of):

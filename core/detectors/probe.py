@@ -29,6 +29,7 @@ from core.features.extraction import extract
 from core.features.extractor import CLIP, DINO, Degrading, Extractor, clip_for_hardware
 from core.features.samples import Sample, equalised
 from core.stats.ranking import auc_value
+from core.stats.sampling import group_folds
 
 HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic}
 # An image is unfamiliar when it lies this many times further from the training set's centre than 99% of it.
@@ -118,8 +119,8 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     head, features, fake = HEADS[settings.head], table.features, table.fake
 
     groups = np.array([example.group or f"#{index}" for index, example in enumerate(train)])
-    by_group = heads.folds(fake, groups, context.seed)
-    by_origin = heads.folds(fake, np.char.add(fake.astype(str), table.origins), context.seed)
+    by_group = group_folds(fake, groups, context.seed)
+    by_origin = group_folds(fake, np.char.add(fake.astype(str), table.origins), context.seed)
     kept, history = list(settings.penalties), []
     trial = by_group if by_origin is None else by_origin
     if len(kept) > 1 and trial is not None:
@@ -146,7 +147,7 @@ def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
 
 def _table(
     train: Sequence[Example], extractor: Extractor, quality: int | None, steady: bool, context: Context
-) -> heads.Table:
+) -> heads.TrainingTable:
     def read(extractor: Extractor, samples: list[Sample]) -> Features:
         features = extract(extractor, samples, quality, context.cache_dir)
         require_read(samples, np.asarray(np.isfinite(features).any(1)))
@@ -157,12 +158,12 @@ def _table(
     changes = features[:0]
     if steady:
         # Drawn by content, so that a set that grows finds most of its copies in the cache.
-        order = np.argsort([sample.sha256 or "" for sample in samples], kind="stable")
+        order = np.argsort([sample.key or "" for sample in samples], kind="stable")
         paired[order[: max(MIN_PAIRS, len(train) // 4)]] = True
         changes = (
             read(Degrading(**extractor.model_dump()), list(compress(samples, paired))) - features[paired]
         )
-    return heads.Table(features, labels(train), np.array([e.origin for e in train]), paired, changes)
+    return heads.TrainingTable(features, labels(train), np.array([e.origin for e in train]), paired, changes)
 
 
 def _extractor(settings: Settings) -> Extractor:

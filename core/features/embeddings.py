@@ -16,20 +16,20 @@ WIDTH = 384
 
 def embeddings(samples: Sequence[Sample], cache_dir: Path) -> NDArray[np.float32]:
     """A unit vector for each sample, NaN where its file cannot be read. Call it in chunks."""
-    found = cached_embeddings({sample.sha256 for sample in samples if sample.sha256}, cache_dir)
+    found = cached_embeddings({sample.key for sample in samples if sample.key}, cache_dir)
     rows = np.full((len(samples), WIDTH), np.nan, np.float32)
-    missing = [index for index, sample in enumerate(samples) if sample.sha256 not in found]
+    missing = [index for index, sample in enumerate(samples) if sample.key not in found]
     features = extract(for_hardware(), [samples[index] for index in missing], None, cache_dir)
     if features.size:
         rows[missing] = _shorten(features)
     for index, sample in enumerate(samples):
-        rows[index] = found.get(sample.sha256 or "", rows[index])
+        rows[index] = found.get(sample.key or "", rows[index])
     return rows
 
 
-def cached_embeddings(sha256s: Iterable[str], cache_dir: Path) -> dict[str, NDArray[np.float32]]:
+def cached_embeddings(keys: Iterable[str], cache_dir: Path) -> dict[str, NDArray[np.float32]]:
     """The embeddings that need no image to be read and no network to run."""
-    found = dict(cache.read(cache_dir, for_hardware().key, sha256s, None))
+    found = dict(cache.read(cache_dir, for_hardware().key, keys, None))
     return (
         dict(zip(found, _shorten(np.array(list(found.values()), np.float32)), strict=True)) if found else {}
     )

@@ -29,9 +29,9 @@ def extract(
     """
     known: dict[str | None, Vector] = {}
     if cache_dir:
-        sha256s = {sample.sha256 for sample in samples if sample.sha256}
-        known.update(cache.read(cache_dir, extractor.key, sha256s, quality or cache.NO_PASS))
-    vectors = {index: known[sample.sha256] for index, sample in enumerate(samples) if sample.sha256 in known}
+        keys = {sample.key for sample in samples if sample.key}
+        known.update(cache.read(cache_dir, extractor.key, keys, quality or cache.NO_PASS))
+    vectors = {index: known[sample.key] for index, sample in enumerate(samples) if sample.key in known}
     if missing := [(index, sample) for index, sample in enumerate(samples) if index not in vectors]:
         vectors.update(_fresh(extractor, missing, quality, cache_dir))
     rows = np.full((len(samples), max(map(len, vectors.values()), default=0)), np.nan, np.float32)
@@ -51,7 +51,7 @@ def _fresh(
     with network.one_thread_each(len(batches)), progress(title, len(numbered)) as advance:
         computed = parallel_map(partial(_compute, extractor, quality), batches, local="threads")
         for rows in batched(chain.from_iterable(computed), SAVE_EVERY):
-            keep = [(sha256, jpeg, vector) for i, jpeg, vector in rows if (sha256 := samples[i].sha256)]
+            keep = [(key, jpeg, vector) for i, jpeg, vector in rows if (key := samples[i].key)]
             if cache_dir and keep:
                 cache.write(cache_dir, extractor.key, keep)
             advance(len(rows))

@@ -1,40 +1,49 @@
 """What a detector is given: a file, or a picture already in memory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from PIL import Image
 
 from core.imaging import edits, loader
 from core.imaging.containers import read_bytes, read_unchanged
-from core.imaging.loader import Picture
+from core.imaging.loader import DecodedImage
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """One image to score. Features are cached only for a sample that has a SHA-256.
+    """One image to score. Features are cached only for a sample that has a `key`.
 
     `short_side` says whether a model was validated on such images; no detector sees it.
     """
 
-    source: str | Picture
+    source: str | DecodedImage
     short_side: int
     sha256: str | None = None
+    """What the file's bytes must still be."""
+    key: str | None = None
+    """The picture's name in the feature cache, which stays the same when its file is saved again."""
 
     @classmethod
-    def of(cls, picture: Picture) -> "Sample":
+    def from_row(cls, row: Any) -> "Sample":
+        """From a row of `core.manifest.pictures.first_files`."""
+        return cls(row.path, row.short_side, row.sha256, row.key)
+
+    @classmethod
+    def of(cls, picture: DecodedImage) -> "Sample":
         """A sample for an upload, or for an edited copy that is never saved."""
         return cls(picture, min(picture.width, picture.height))
 
-    def load(self, min_side: int | None = None) -> Picture:
+    def load(self, min_side: int | None = None) -> DecodedImage:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
-        if isinstance(self.source, Picture):
+        if isinstance(self.source, DecodedImage):
             return self.source
         # A changed file's scores and features would be kept under the old content's name.
         data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)
 
 
-def equalised(picture: Picture, quality: int | None) -> Image.Image:
+def equalised(picture: DecodedImage, quality: int | None) -> Image.Image:
     """The pixels, after one JPEG pass if the file had none, so its format reveals no label."""
     if picture.lossless and quality is not None:
         return edits.jpeg(picture.image, quality)

@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 @dataclass(frozen=True)
-class Picture:
+class DecodedImage:
     """A decoded image and the facts about its file."""
 
     image: Image.Image
@@ -44,12 +44,12 @@ class Picture:
     info: dict[Any, Any] | None = None
 
 
-def load(path: str, min_side: int | None = None) -> Picture:
+def load(path: str, min_side: int | None = None) -> DecodedImage:
     """Read and decode a file or a container's member."""
     return decode(read_bytes(path), min_side)
 
 
-def decode(data: bytes, min_side: int | None = None) -> Picture:
+def decode(data: bytes, min_side: int | None = None) -> DecodedImage:
     """Decode an image, or raise `UnreadableImageError` with the reason.
 
     With `min_side`, a JPEG may come out at 1/2, 1/4 or 1/8 scale, no side under that: several times faster.
@@ -69,7 +69,7 @@ def decode(data: bytes, min_side: int | None = None) -> Picture:
         raise UnreadableImageError(cause) from None
 
 
-def _decode(data: bytes, min_side: int | None) -> Picture:
+def _decode(data: bytes, min_side: int | None) -> DecodedImage:
     image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
     name, (width, height) = image.format or "", image.size
     quality = tables = subsampling = None
@@ -90,7 +90,7 @@ def _decode(data: bytes, min_side: int | None) -> Picture:
         image = _upright(image, exif[ExifTags.Base.Orientation])
     if name != "JPEG":
         width, height = image.size
-    return Picture(
+    return DecodedImage(
         _to_rgb(image), name, width, height, lossless, quality, tables, subsampling, exif, image.info
     )
 

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from PIL import ExifTags
 
-from core.imaging.loader import Picture
+from core.imaging.loader import DecodedImage
 
 MAX_TEXT = 2000  # characters kept of a prompt or workflow
 # IPTC's term for media made wholly by a model. Its "compositeWith..." sibling is a partial edit.
@@ -49,7 +49,7 @@ class Provenance(TypedDict, total=False):
     """`fake` or `real`, where the evidence says so. C2PA credentials alone say neither."""
 
 
-def read_provenance(data: bytes, picture: Picture) -> Provenance:
+def read_provenance(data: bytes, picture: DecodedImage) -> Provenance:
     """Collect a file's credentials, IPTC source type and generator parameters, without using the network."""
     found: Provenance = {}
     texts = dict(_texts(picture))
@@ -71,7 +71,7 @@ def read_provenance(data: bytes, picture: Picture) -> Provenance:
     return found
 
 
-def _texts(picture: Picture) -> Iterator[tuple[str, str]]:
+def _texts(picture: DecodedImage) -> Iterator[tuple[str, str]]:
     for key, value in (picture.info or {}).items():
         if isinstance(value, str):
             yield key, value

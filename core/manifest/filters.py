@@ -11,11 +11,11 @@ from core.errors import UsageError
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
-from core.manifest.tables.audits import Lightness, Overlap, TrialScore
+from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.decisions import Decision, SubsetImage
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
-from core.manifest.tables.models import Model, Prediction
+from core.manifest.tables.models import ModelRow, Overlap, Prediction
 from core.workspace import Workspace
 
 T = TypeVar("T")
@@ -215,29 +215,29 @@ class ImageFilter:
         if self.subset:
             yield Image.id.in_(select(SubsetImage.image_id).filter_by(subset=self.subset))
         if self.selection:
-            chosen = select(Selected.content_id).join(Selection).filter_by(name=self.selection)
-            yield Image.content_id.in_(chosen)
+            chosen = select(Selected.picture_id).join(Selection).filter_by(name=self.selection)
+            yield Image.picture_id.in_(chosen)
         for column, text in ((Decision.cause, self.cause), (Decision.reviewer, self.decided_by)):
             if text:
-                yield Image.content_id.in_(select(Decision.content_id).where(column == text, STANDING))
+                yield Image.picture_id.in_(select(Decision.picture_id).where(column == text, STANDING))
         for trait, number in ((Lightness.band, self.band), (Lightness.face_found, self.face)):
             if number is not None:
-                yield Image.content_id.in_(select(Lightness.content_id).where(trait == number))
+                yield Image.picture_id.in_(select(Lightness.picture_id).where(trait == number))
         if self.measured is not None:
             models = [self.model, self.versus] if self.measured else [self.model]
-            seen = Image.id.in_(select(Overlap.image_id).join(Model).where(Model.name.in_(models)))
+            seen = Image.id.in_(select(Overlap.image_id).join(ModelRow).where(ModelRow.name.in_(models)))
             yield ~seen if self.measured else seen
         if self.versus:
-            other = select(Prediction.content_id).where(predicted_by(self.versus)).correlate(Image)
+            other = select(Prediction.picture_id).where(predicted_by(self.versus)).correlate(Image)
             if self.versus_outcome:
                 other = other.where(outcome_is(self.versus, self.versus_outcome))
             yield other.exists()
         if self.trial:
-            tried = select(TrialScore.image_id).filter_by(trial=self.trial)
+            tried = select(ExperimentScore.image_id).filter_by(experiment=self.trial)
             calls: dict[str, Any] = {
-                "flagged": TrialScore.flagged,
-                "passed": ~TrialScore.flagged,
-                "flipped": TrialScore.flipped,
+                "flagged": ExperimentScore.flagged,
+                "passed": ~ExperimentScore.flagged,
+                "flipped": ExperimentScore.flipped,
             }
             yield Image.id.in_(
                 tried.where(_one_of(calls, self.trial_outcome)) if self.trial_outcome else tried
@@ -246,19 +246,19 @@ class ImageFilter:
 
 def model_value(column: Any, model: str | None) -> Any:
     """A column of one model's row, as a constant that SQLite looks up once."""
-    return select(column).where(Model.name == model).correlate(None).scalar_subquery()
+    return select(column).where(ModelRow.name == model).correlate(None).scalar_subquery()
 
 
 def predicted_by(model: str | None) -> Condition:
     """The condition that joins an image to that model's prediction."""
-    same = Prediction.content_id == Image.content_id
-    return and_(Prediction.model_id == model_value(Model.id, model), same)
+    same = Prediction.picture_id == Image.picture_id
+    return and_(Prediction.model_id == model_value(ModelRow.id, model), same)
 
 
 def outcome_is(model: str | None, outcome: str, probability: Any = _PROBABILITY) -> Condition:
     """The condition that a model's call on an image has this outcome."""
     call, label = _one_of(OUTCOMES, outcome)
-    flagged: Condition = probability >= model_value(Model.threshold, model)
+    flagged: Condition = probability >= model_value(ModelRow.threshold, model)
     if outcome == "unsure":
         return Prediction.unsure.is_(True)
     if call is None:
@@ -276,7 +276,7 @@ def _one_of(choices: Mapping[str, T], outcome: str) -> T:
 def images_query(model: str | None = None, score: Any = _PROBABILITY) -> Query:
     """Every image with what a page shows of it, and that model's probability where it has one."""
     query = (
-        select(Image.id.label("image_id"), Image.content_id, Content.sha256, IMAGE_PATH, Image.status)
+        select(Image.id.label("image_id"), Image.picture_id, Content.sha256, IMAGE_PATH, Image.status)
         .add_columns(
             Image.label, Image.label_state, Image.split, Image.generator, Image.source, Image.cluster_id
         )

@@ -1,4 +1,4 @@
-"""The effective label: the standing decision, else the declared label if identical files agree, else none."""
+"""The effective label: the standing decision, else the declared label if all its files agree, else none."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, case, func, select, text, update
 
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import LABELS, OK, Content, Image
+from core.manifest.tables.images import LABELS, OK, Image, Picture
 from core.parallel import batched
 
 LABEL_STATES = {
@@ -22,8 +22,9 @@ LABEL_STATES = {
 REVIEWED = ("decided", "disputed", "cannot_tell", "exclude")
 """The states that a decision gives."""
 History = Sequence[Row[*tuple[Any, ...]]]
-"""One content's rows of `decisions`, oldest first."""
+"""One picture's rows of `decisions`, oldest first."""
 
+# Files that have gone still speak for their picture, unless a usable file declares a label.
 _REFRESH = text("""
     UPDATE images SET label = new.label, label_state = new.state
     FROM (
@@ -34,10 +35,12 @@ _REFRESH = text("""
                     WHEN low = high THEN 'declared' WHEN low IS NULL THEN 'unlabelled'
                     ELSE 'conflict' END AS state
         FROM (
-            SELECT c.id, c.decided, min(i.declared_label) AS low, max(i.declared_label) AS high
-            FROM contents c LEFT JOIN images i ON i.content_id = c.id AND i.status = 'ok'
-            WHERE c.id IN :ids GROUP BY c.id)) AS new
-    WHERE images.content_id = new.id AND (images.label IS NOT new.label OR images.label_state != new.state)
+            SELECT p.id, p.decided,
+                coalesce(min(i.declared_label) FILTER (WHERE i.status = 'ok'), min(i.declared_label)) AS low,
+                coalesce(max(i.declared_label) FILTER (WHERE i.status = 'ok'), max(i.declared_label)) AS high
+            FROM pictures p JOIN images i ON i.picture_id = p.id
+            WHERE p.id IN :ids GROUP BY p.id)) AS new
+    WHERE images.picture_id = new.id AND (images.label IS NOT new.label OR images.label_state != new.state)
 """).bindparams(bindparam("ids", expanding=True))
 
 
@@ -65,35 +68,35 @@ def in_force(history: History) -> History:
 
 
 def outcome(history: History) -> str | None:
-    """What a content's decisions come to: the one that all in force agree on, `disputed`, or None."""
+    """What a picture's decisions come to: the one that all in force agree on, `disputed`, or None."""
     decisions = {row.decision for row in in_force(history)}
     return "disputed" if len(decisions) > 1 else next(iter(decisions), None)
 
 
-def histories(connection: Connection, content_ids: Collection[int]) -> dict[int, History]:
-    """The history of each of these contents, empty where nobody has decided."""
-    found: dict[int, Any] = {content: [] for content in content_ids}
+def histories(connection: Connection, picture_ids: Collection[int]) -> dict[int, History]:
+    """The history of each of these pictures, empty where nobody has decided."""
+    found: dict[int, Any] = {picture: [] for picture in picture_ids}
     for ids in batched(found, 10_000):
-        rows = select(Decision).where(Decision.content_id.in_(ids)).order_by(Decision.id)
+        rows = select(Decision).where(Decision.picture_id.in_(ids)).order_by(Decision.id)
         for row in connection.execute(rows):
-            found[row.content_id].append(row)
+            found[row.picture_id].append(row)
     return found
 
 
-def refresh_labels(connection: Connection, content_ids: Iterable[int]) -> None:
-    """Recompute the label of every file with these contents, after a change to those files."""
-    for ids in batched(content_ids, 10_000):
+def refresh_labels(connection: Connection, picture_ids: Iterable[int]) -> None:
+    """Recompute the label of every file with these pictures, after a change to those files."""
+    for ids in batched(picture_ids, 10_000):
         connection.execute(_REFRESH, {"ids": ids})
 
 
-def apply_decisions(connection: Connection, content_ids: Collection[int]) -> None:
+def apply_decisions(connection: Connection, picture_ids: Collection[int]) -> None:
     """Recompute standing decisions, then labels, in the transaction that added decisions."""
-    for ids in batched(content_ids, 10_000):
+    for ids in batched(picture_ids, 10_000):
         connection.execute(
-            update(Content).where(Content.id == bindparam("content")),
-            [{"content": key, "decided": outcome(rows)} for key, rows in histories(connection, ids).items()],
+            update(Picture).where(Picture.id == bindparam("picture")),
+            [{"picture": key, "decided": outcome(rows)} for key, rows in histories(connection, ids).items()],
         )
-    refresh_labels(connection, content_ids)
+    refresh_labels(connection, picture_ids)
 
 
 def label_version(connection: Connection) -> int:
@@ -102,27 +105,27 @@ def label_version(connection: Connection) -> int:
 
 
 def labels_at(connection: Connection, version: int = 0) -> dict[int, str | None]:
-    """The label that each content decided on since `version` had then. All other labels are unchanged."""
-    since = select(Decision.content_id).where(Decision.id > version)
+    """The label that each picture decided on since `version` had then. All other labels are unchanged."""
+    since = select(Decision.picture_id).where(Decision.id > version)
     low, high = func.min(Image.declared_label), func.max(Image.declared_label)
-    declared = select(Image.content_id, case((low == high, low))).group_by(Image.content_id)
-    rows = connection.execute(declared.where(Image.content_id.in_(since), Image.status == OK))
+    declared = select(Image.picture_id, case((low == high, low))).group_by(Image.picture_id)
+    rows = connection.execute(declared.where(Image.picture_id.in_(since), Image.status == OK))
     labels: dict[Any, str | None] = {row[0]: row[1] for row in rows}
-    for content, history in histories(connection, labels if version else ()).items():
+    for picture, history in histories(connection, labels if version else ()).items():
         if decided := outcome([row for row in history if row.id <= version]):
-            labels[content] = decided if decided in LABELS else None
+            labels[picture] = decided if decided in LABELS else None
     return labels
 
 
 def review_counts(connection: Connection, split: str) -> ReviewCounts:
     """What review did to the declared labels of a split. Only the random sample speaks for the unreviewed."""
-    files = select(Image.content_id, Image.label.is_distinct_from(Image.declared_label)).where(
-        Image.content_id.in_(select(Decision.content_id)),
+    files = select(Image.picture_id, Image.label.is_distinct_from(Image.declared_label)).where(
+        Image.picture_id.in_(select(Decision.picture_id)),
         Image.label_state.in_(REVIEWED),
         Image.declared_label.is_not(None),
         Image.status == OK,
     )
-    rows: Sequence[Any] = connection.execute(files.join(Content).where(Content.side == split)).all()
-    history = histories(connection, [content for content, _ in rows])
-    random = [changed for content, changed in rows if standing(history[content])[0].picked == "random"]
+    rows: Sequence[Any] = connection.execute(files.join(Picture).where(Picture.split == split)).all()
+    history = histories(connection, [picture for picture, _ in rows])
+    random = [changed for picture, changed in rows if standing(history[picture])[0].picked == "random"]
     return ReviewCounts(len(rows), sum(changed for _, changed in rows), len(random), sum(random))

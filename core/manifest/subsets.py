@@ -42,11 +42,11 @@ def subset_title(workspace: Workspace, key: str) -> str | None:
 
 def _files_of(workspace: Workspace, contents: list[int]) -> list[int]:
     place = {content: index for index, content in enumerate(contents)}
-    usable = select(Image.content_id, Image.id).where(Image.status == OK)
+    usable = select(Image.picture_id, Image.id).where(Image.status == OK)
     with reading(workspace) as connection:
         files = [
             (place[row[0] or 0], row.id)
             for ids in batched(contents, 10_000)
-            for row in connection.execute(usable.where(Image.content_id.in_(ids)))
+            for row in connection.execute(usable.where(Image.picture_id.in_(ids)))
         ]
     return [image for _, image in sorted(files)]

@@ -4,30 +4,34 @@ _PATH = "CASE i.rel_path WHEN '' THEN r.path ELSE r.path || '/' || i.rel_path EN
 
 VIEWS = {
     "v_images": f"""
-        SELECT i.id AS image_id, {_PATH} AS path, i.status, c.sha256, c.phash,
+        SELECT i.id AS image_id, {_PATH} AS path, i.status, c.sha256, p.phash,
                c.width, c.height, c.format, c.jpeg_quality, i.label, i.generator, i.source, i.category,
                i.cluster_id, i.split, i.label_state, i.declared_label, i.declared_split, i.left_out,
-               i.group_id, i.pair, i.fold, c.bytes, c.blank, c.provenance, i.added_at
-        FROM images i JOIN roots r ON r.id = i.root_id LEFT JOIN contents c ON c.id = i.content_id""",
+               i.group_id, i.pair, i.fold, c.bytes, p.blank, c.provenance, i.added_at,
+               i.picture_id
+        FROM images i JOIN roots r ON r.id = i.root_id LEFT JOIN contents c ON c.id = i.content_id
+        LEFT JOIN pictures p ON p.id = i.picture_id""",
     "v_predictions": f"""
         SELECT m.name AS model, i.id AS image_id, {_PATH} AS path,
                i.split, i.label, i.generator, i.source, p.probability,
                CASE WHEN p.probability >= m.threshold THEN 'fake' ELSE 'real' END AS predicted,
-               p.unsure, p.out_of_fold, m.is_champion
+               p.unsure, p.out_of_fold, m.is_champion, p.picture_id
         FROM predictions p JOIN models m ON m.id = p.model_id
-        JOIN images i ON i.content_id = p.content_id JOIN roots r ON r.id = i.root_id""",
+        JOIN images i ON i.picture_id = p.picture_id JOIN roots r ON r.id = i.root_id""",
     "v_reviews": """
         SELECT coalesce(
                    (SELECT id FROM images
-                    WHERE id = d.image_id AND content_id = d.content_id AND status = 'ok'),
-                   (SELECT min(id) FROM images WHERE content_id = d.content_id AND status = 'ok'),
-                   d.image_id) AS image_id,
+                    WHERE id = d.image_id AND picture_id = d.picture_id AND status = 'ok'),
+                   (SELECT min(id) FROM images WHERE picture_id = d.picture_id AND status = 'ok'),
+                   (SELECT id FROM images WHERE id = d.image_id AND picture_id = d.picture_id),
+                   (SELECT min(id) FROM images WHERE picture_id = d.picture_id)) AS image_id,
                d.reviewer, d.decision, d.note, d.created_at, d.id AS decision_id, c.sha256, d.cause, d.queue,
-               d.second, d.picked, d.undoes, EXISTS (SELECT 1 FROM decisions WHERE undoes = d.id) AS undone
+               d.second, d.picked, d.undoes, EXISTS (SELECT 1 FROM decisions WHERE undoes = d.id) AS undone,
+               d.picture_id
         FROM decisions d JOIN contents c ON c.id = d.content_id""",
     "v_lightness": """
         SELECT i.id AS image_id, l.face_found, l.lightness, l.band
-        FROM lightness l JOIN images i ON i.content_id = l.content_id""",
+        FROM lightness l JOIN images i ON i.picture_id = l.picture_id""",
     "v_models": """
         SELECT m.name AS model, m.recipe, m.created_at, m.threshold, m.is_champion, p.name AS parent
         FROM models m LEFT JOIN models p ON p.id = m.parent_id""",

@@ -1,1 +1,1 @@
-"""Whole flows: run, retrain, promotion, the demo and background jobs."""
+"""Whole flows: run, retrain, the demo and background jobs."""

@@ -52,19 +52,15 @@ class Job:
         return _tail(self.folder / "log")
 
 
-def jobs_dir(workspace: Workspace) -> Path:
-    return workspace.data_dir / "jobs"
-
-
 def start(workspace: Workspace, title: str, args: Sequence[str]) -> Job:
     """Start `fauxlens ARGS` in the workspace, unless a job is running there."""
     from filelock import FileLock
 
-    jobs_dir(workspace).mkdir(parents=True, exist_ok=True)
-    with FileLock(jobs_dir(workspace) / "start.lock"):
+    workspace.jobs_dir.mkdir(parents=True, exist_ok=True)
+    with FileLock(workspace.jobs_dir / "start.lock"):
         if (last := latest(workspace)) and last.state == "running":
             raise BusyError(f"“{last.title}” is still running; wait for it or cancel it.")
-        folder = jobs_dir(workspace) / f"{time.time_ns():020}"
+        folder = workspace.jobs_dir / f"{time.time_ns():020}"
         folder.mkdir()
         with (folder / "output").open("wb") as output, (folder / "log").open("wb") as log:
             process = subprocess.Popen(
@@ -83,7 +79,7 @@ def start(workspace: Workspace, title: str, args: Sequence[str]) -> Job:
 
 def latest(workspace: Workspace) -> Job | None:
     """The job that was started last."""
-    record = max(jobs_dir(workspace).glob("*/job.json"), default=None)
+    record = max(workspace.jobs_dir.glob("*/job.json"), default=None)
     return _job(record.parent) if record else None
 
 

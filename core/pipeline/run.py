@@ -4,21 +4,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.audits.evaluation import evaluate
-from core.audits.lightness import audit_lightness
-from core.audits.verdict import verdict
-from core.curation.dedupe import dedupe
-from core.curation.shortcuts import audit_shortcuts
-from core.curation.splits import split
+from core.audits.evaluation.measure import evaluate
+from core.audits.lightness.audit import audit_lightness
+from core.curation.duplicates.dedupe import dedupe
+from core.curation.shortcuts.audit import audit_shortcuts
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions
-from core.detectors import recipes, registry
-from core.detectors.prediction import predict
+from core.detectors import recipes
 from core.errors import FauxlensError
-from core.pipeline.contest import contest
-from core.pipeline.findings import Finding, findings
-from core.pipeline.prune import prune
-from core.pipeline.runs import FAILED, Journal, Outcome, recorded
+from core.maintenance.prune import prune
+from core.manifest.runs import FAILED, Journal, RunOutcome, recorded
+from core.models import registry
+from core.models.prediction import predict
+from core.pipeline.challenger import contest
+from core.reporting.findings import Finding, findings
+from core.reporting.verdict import verdict
 from core.review.similarity import index_images
 from core.workspace import Workspace
 
@@ -76,7 +77,7 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
             journal.note(f"{champion} scored {scored:,} new images.")
         outcome = contest(journal, recipe)
     except FauxlensError as error:
-        outcome = Outcome(FAILED, str(error))
+        outcome = RunOutcome(FAILED, str(error))
     journal.conclude(outcome)
     try:
         _audit(workspace)

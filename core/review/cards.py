@@ -8,8 +8,8 @@ from sqlalchemy import Connection, select
 from core.manifest.filters import FAIR_SCORE, ImageRow, images_query, model_value, predicted_by
 from core.manifest.labels import LABEL_STATES, histories, in_force, label_version
 from core.manifest.tables.images import OK, Content, Image
-from core.manifest.tables.models import Model, ModelImage, Prediction
-from core.review.queues import Entry, Queue
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.review.queues import Queue, QueueEntry
 from core.review.similarity import nearest_in_training
 from core.workspace import Workspace
 
@@ -25,9 +25,9 @@ class Relative:
 
 
 @dataclass(frozen=True)
-class Card:
+class ReviewCard:
     image_id: int
-    content_id: int
+    picture_id: int
     sha256: str
     picked: str | None
     seen: int
@@ -46,39 +46,39 @@ class Card:
 
 
 def make_cards(
-    workspace: Workspace, connection: Connection, queue: Queue, entries: Sequence[Entry]
-) -> list[Card]:
+    workspace: Workspace, connection: Connection, queue: Queue, entries: Sequence[QueueEntry]
+) -> list[ReviewCard]:
     """A card for each entry whose file still has that content."""
     model = queue.wanted.model
     fitted = select(ModelImage.role).filter_by(
-        model_id=model_value(Model.id, model), content_id=Image.content_id
+        model_id=model_value(ModelRow.id, model), picture_id=Image.picture_id
     )
     query = (
         images_query()
         .outerjoin(Prediction, predicted_by(model))
         .add_columns(FAIR_SCORE.label("score"), Prediction.out_of_fold, Prediction.unsure)
-        .add_columns(model_value(Model.threshold, model).label("threshold"))
+        .add_columns(model_value(ModelRow.threshold, model).label("threshold"))
         .add_columns(fitted.correlate(Image).scalar_subquery().label("role"))
         .add_columns(Content.jpeg_quality, Content.provenance, Image.added_at)
         .where(Image.id.in_([entry.image_id for entry in entries]))
     )
-    rows = {(row.image_id, row.content_id): row for row in connection.execute(query)}
-    contents = [entry.content_id for entry in entries]
+    rows = {(row.image_id, row.picture_id): row for row in connection.execute(query)}
+    contents = [entry.picture_id for entry in entries]
     history, version = histories(connection, contents), label_version(connection)
     nearest = nearest_in_training(workspace, connection, contents, RELATIVES)
     cards = []
     for entry in entries:
-        if not (row := rows.get((entry.image_id, entry.content_id))):
+        if not (row := rows.get((entry.image_id, entry.picture_id))):
             continue
         # A labelled image in the sample is shown as the model's errors are, so that both get the same check.
         blind = queue.kind == "second_review" or (entry.picked == "random" and row.label is None)
-        card = Card(row.image_id, row.content_id, row.sha256, entry.picked, version, blind)
+        card = ReviewCard(row.image_id, row.picture_id, row.sha256, entry.picked, version, blind)
         if queue.kind != "second_review":
-            told = [_told(decision) for decision in in_force(history[row.content_id])]
+            told = [_told(decision) for decision in in_force(history[row.picture_id])]
             card = replace(card, path=row.path, label=row.label, facts=_facts(row), decisions=told)
             card = replace(card, duplicates=_duplicates(connection, row))
         if not blind:
-            alike = [_relative(other, other.label) for other in nearest[row.content_id]]
+            alike = [_relative(other, other.label) for other in nearest[row.picture_id]]
             card = replace(card, probability=row.score, threshold=row.threshold, nearest=alike)
             card = replace(card, score_note=_score_note(row))
         cards.append(card)
@@ -115,7 +115,7 @@ def _told(decision: ImageRow) -> str:
 
 
 def _duplicates(connection: Connection, row: ImageRow) -> list[Relative]:
-    same = Image.cluster_id == row.cluster_id if row.cluster_id else Image.content_id == row.content_id
+    same = Image.cluster_id == row.cluster_id if row.cluster_id else Image.picture_id == row.picture_id
     others = images_query().add_columns(Image.declared_label).where(same, Image.status == OK)
     others = others.where(Image.id != row.image_id).order_by(Image.label.is_not_distinct_from(row.label))
     rows = connection.execute(others.limit(RELATIVES))

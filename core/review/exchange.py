@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, select
 
 from core.datasets.matching import PathIndex
 from core.datasets.tables import Record, read_table
 from core.errors import FauxlensError
 from core.manifest.audits import digest
 from core.manifest.database import reading, writing
-from core.manifest.decisions import DECISIONS
+from core.manifest.decisions import DECISIONS, INSERT_DECISION
 from core.manifest.labels import apply_decisions, histories, in_force, standing
 from core.manifest.tables.base import now
 from core.manifest.tables.decisions import Decision
@@ -41,7 +41,7 @@ _OPTIONAL = dict.fromkeys(("sha256", *_KEPT[1:]), ()) | {"path": ("file", "filen
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedDecisions:
     recorded: int
     known: int
     """Rows that the workspace already had."""
@@ -75,20 +75,23 @@ def export_decisions(workspace: Workspace, stream: TextIO) -> None:
 
 def _exported(connection: Connection) -> Iterator[list[object]]:
     files = (
-        select(Content.id, IMAGE_PATH, Content.sha256).select_from(Content).outerjoin(Image).outerjoin(Root)
+        select(Content.picture_id, IMAGE_PATH, Content.sha256)
+        .select_from(Content)
+        .outerjoin(Image)
+        .outerjoin(Root)
     )
-    for ids in batched(connection.scalars(select(Decision.content_id).distinct()), 5_000):
+    for ids in batched(connection.scalars(select(Decision.picture_id).distinct()), 5_000):
         found = connection.execute(
-            files.where(Content.id.in_(ids)).order_by(Image.status == OK, Image.id.desc())
+            files.where(Content.picture_id.in_(ids)).order_by(Image.status == OK, Image.id.desc())
         )
-        names = {row.id: (row.path, row.sha256) for row in found}
+        names = {row.picture_id: (row.path, row.sha256) for row in found}
         for content, history in histories(connection, ids).items():
             current = {row.id for row in in_force(history)}
             for row in history:
                 yield [*names[content], *(getattr(row, name) for name in _KEPT), row.id in current]
 
 
-def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> Imported:
+def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> ImportedDecisions:
     """Add the new rows, all or none. A row overrules another person's decision only if it names it.
 
     `reviewer` is the name for rows that give none.
@@ -106,15 +109,15 @@ def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> Import
         added = []
         for row, (image, content) in matched:
             if new := _against(found[content], row, f"{batch}-{digest(row['reviewer'])[:4]}"):
-                new |= {"image_id": image, "content_id": content}
-                added.append(connection.execute(insert(Decision).returning(*Decision.__table__.c), new).one())
+                new |= {"image_id": image, "image": image, "picture_id": content}
+                added.append(connection.execute(INSERT_DECISION.returning(*Decision.__table__.c), new).one())
                 found[content].append(added[-1])
-        changed = {row.content_id for row in added}
+        changed = {row.picture_id for row in added}
         apply_decisions(connection, changed)
     disputed = sum(len({row.decision for row in in_force(found[content])}) > 1 for content in changed)
     unmatched = [record.line for record, target in zip(records, targets, strict=True) if not target]
     actions = sorted({row.action for row in added if row.action.startswith(batch)})
-    return Imported(len(added), len(matched) - len(added), unmatched, disputed, actions)
+    return ImportedDecisions(len(added), len(matched) - len(added), unmatched, disputed, actions)
 
 
 def _checked(table: Path, record: Record, reviewer: str) -> dict[str, Any]:
@@ -145,7 +148,10 @@ def _checked(table: Path, record: Record, reviewer: str) -> dict[str, Any]:
 def _locate(connection: Connection, table: Path, records: list[Record]) -> list[tuple[int, int] | None]:
     """Each row's image and content. A SHA-256 comes first, since the path may hold other bytes now."""
     files = (
-        select(Image.id, Content.id, Content.sha256, IMAGE_PATH).select_from(Image).join(Content).join(Root)
+        select(Image.id, Content.picture_id, Content.sha256, IMAGE_PATH)
+        .select_from(Image)
+        .join(Content, Content.picture_id == Image.picture_id)
+        .join(Root)
     )
     known: dict[str, tuple[int, int]] = {}
     for hashes in batched({record.cells["sha256"].lower() for record in records}, 10_000):

@@ -9,7 +9,7 @@ from core.manifest.database import reading
 from core.manifest.filters import ImageFilter, images_query
 from core.manifest.labels import label_version
 from core.manifest.tables.images import Image
-from core.review.moves import Step, last_steps
+from core.review.actions import Step, last_steps
 from core.review.sampling import chosen_by_score
 from core.workspace import Workspace
 

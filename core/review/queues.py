@@ -23,41 +23,45 @@ from core.manifest.filters import (
 )
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import OK, Image
-from core.manifest.tables.models import Model, Prediction
+from core.manifest.tables.models import ModelRow, Prediction
 from core.review.sampling import MEASURED, ONE_IN, chosen_by_score, draw_sample, shuffled
 
 DECK = 400  # images looked up at a time, so that a key press never waits for a query over the whole manifest
 
 
 @dataclass(frozen=True)
-class Kind:
+class QueueKind:
     title: str
     about: str
     needs_model: bool = False
 
 
 KINDS = {
-    "false_positives": Kind("False positives", "Labelled real but flagged; the surest first.", True),
-    "false_negatives": Kind("False negatives", "Labelled fake but passed; the surest first.", True),
-    "flagged": Kind(
+    "false_positives": QueueKind("False positives", "Labelled real but flagged; the surest first.", True),
+    "false_negatives": QueueKind("False negatives", "Labelled fake but passed; the surest first.", True),
+    "flagged": QueueKind(
         "Flagged", "Unlabelled and flagged; the latest day first, then the likeliest fake.", True
     ),
-    "worth_labelling": Kind(
+    "worth_labelling": QueueKind(
         "Worth labelling", "Unlabelled, one of each cluster; the most informative first."
     ),
-    "wrong_labels": Kind("Likely wrong labels", "The most doubtful first: stop when they look right."),
-    "second_review": Kind("Second review", "Decided by someone else. Their answer and the score are hidden."),
-    "disagreements": Kind("Disagreements", "Reviewers differ. These stay out of training until you decide."),
-    "filter": Kind("Any filter", "The images of a filter or a query, as Browse lists them."),
+    "wrong_labels": QueueKind("Likely wrong labels", "The most doubtful first: stop when they look right."),
+    "second_review": QueueKind(
+        "Second review", "Decided by someone else. Their answer and the score are hidden."
+    ),
+    "disagreements": QueueKind(
+        "Disagreements", "Reviewers differ. These stay out of training until you decide."
+    ),
+    "filter": QueueKind("Any filter", "The images of a filter or a query, as Browse lists them."),
 }
 
 
 @dataclass(frozen=True)
-class Entry:
+class QueueEntry:
     """An image's place in a queue. `picked` is `score`, `random`, or None where no score was involved."""
 
     image_id: int
-    content_id: int
+    picture_id: int
     picked: str | None
 
 
@@ -65,7 +69,7 @@ class Entry:
 class Deck:
     """The next entries of a queue, and how far the queue has come."""
 
-    entries: list[Entry]
+    entries: list[QueueEntry]
     left: int
     done: int
     skipped: int
@@ -98,26 +102,26 @@ class Queue:
     @property
     def waiting(self) -> Condition:
         """The condition that an image still needs this queue's decision."""
-        decided = select(Decision.content_id).where(STANDING)
+        decided = select(Decision.picture_id).where(STANDING)
         if self.kind == "filter":
-            return Image.content_id.not_in(decided.where(Decision.queue == self.name))
+            return Image.picture_id.not_in(decided.where(Decision.queue == self.name))
         if self.kind == "second_review":
             barred = decided.where((Decision.reviewer == self.reviewer) | Decision.second)
-            return Image.content_id.in_(decided.except_(barred)) & (Image.label_state != "disputed")
+            return Image.picture_id.in_(decided.except_(barred)) & (Image.label_state != "disputed")
         if self.kind == "disagreements":
             return Image.label_state == "disputed"
         return Image.label_state.in_(("declared", "conflict", "unlabelled"))
 
     def count_done(self, connection: Connection) -> int:
-        decided = select(func.count(distinct(Decision.content_id))).where(STANDING)
+        decided = select(func.count(distinct(Decision.picture_id))).where(STANDING)
         return connection.scalar(decided.where(Decision.queue == self.name)) or 0
 
     def deck(self, connection: Connection) -> Deck:
         """The head of the queue, with its random sample mixed in."""
-        skips = select(Skip.content_id).filter_by(reviewer=self.reviewer, queue=self.name)
-        unseen = (self.waiting, Image.status == OK, Image.content_id.not_in(skips))
+        skips = select(Skip.picture_id).filter_by(reviewer=self.reviewer, queue=self.name)
+        unseen = (self.waiting, Image.status == OK, Image.picture_id.not_in(skips))
         belongs, order = self._members()
-        members = self.wanted.select(Image.id, Image.content_id, scored=True).where(belongs, *unseen)
+        members = self.wanted.select(Image.id, Image.picture_id, scored=True).where(belongs, *unseen)
         tally = (func.count(), func.count(case((MEASURED, 1))), func.count(case((Image.label.is_(None), 1))))
         left, measured, new = connection.execute(members.with_only_columns(*tally)).one()
         listed = members.add_columns(Prediction.probability).order_by(*order).limit(DECK)
@@ -126,19 +130,19 @@ class Queue:
         picks = (
             "score" if suspect or (self.by_score and row.probability is not None) else None for row in rows
         )
-        chosen = [Entry(row.id, row.content_id, picked) for row, picked in zip(rows, picks, strict=True)]
+        chosen = [QueueEntry(row.id, row.picture_id, picked) for row, picked in zip(rows, picks, strict=True)]
         sample = []
         if self.by_score:
             drawn = draw_sample(connection, self.wanted, self.name, measured, new)
-            sampled = select(Image.id, Image.content_id, Image.label).where(Image.id.in_(drawn), *unseen)
+            sampled = select(Image.id, Image.picture_id, Image.label).where(Image.id.in_(drawn), *unseen)
             found = connection.execute(sampled.order_by(shuffled())).all()
-            sample = [Entry(row.id, row[1] or 0, "random") for row in found]
+            sample = [QueueEntry(row.id, row[1] or 0, "random") for row in found]
             left += len(found) - _count(connection, members.where(Image.id.in_(drawn)))
             # A new image in the sample is kept for it: once picked by its score, it could only train.
-            reserved = {row.content_id for row in found if row.label is None}
-            chosen = [entry for entry in chosen if entry.content_id not in reserved]
+            reserved = {row.picture_id for row in found if row.label is None}
+            chosen = [entry for entry in chosen if entry.picture_id not in reserved]
         skipped = _count(
-            connection, skips.where(exists().where(Image.content_id == Skip.content_id, self.waiting))
+            connection, skips.where(exists().where(Image.picture_id == Skip.picture_id, self.waiting))
         )
         done = self.count_done(connection)
         entries = list(_mixed(chosen, sample, done + skipped, complete=len(rows) < DECK))
@@ -157,7 +161,7 @@ class Queue:
                 flagged = outcome_is(model, "flagged", FAIR_SCORE)
                 return unlabelled & flagged, [day.desc(), FAIR_SCORE.desc(), Image.id]
             case "worth_labelling":
-                margin = func.abs(FAIR_SCORE - model_value(Model.threshold, model))
+                margin = func.abs(FAIR_SCORE - model_value(ModelRow.threshold, model))
                 return unlabelled & _stands_for_its_cluster(), [func.coalesce(margin, 1), shuffled()]
             case "wrong_labels":
                 return UNCHECKED & (FAIR_SCORE.is_not(None) | (DOUBT >= LIKELY)), [DOUBT.desc(), Image.id]
@@ -177,13 +181,15 @@ def _count(connection: Connection, query: Query) -> int:
     return connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
 
 
-def _mixed(chosen: list[Entry], sample: list[Entry], start: int, *, complete: bool) -> Iterator[Entry]:
+def _mixed(
+    chosen: list[QueueEntry], sample: list[QueueEntry], start: int, *, complete: bool
+) -> Iterator[QueueEntry]:
     """Give every fifth place to the sample, and each content one place. The rest of the sample comes last."""
     given: set[int] = set()
-    by_score, at_random = ((e for e in part if e.content_id not in given) for part in (chosen, sample))
+    by_score, at_random = ((e for e in part if e.picture_id not in given) for part in (chosen, sample))
     for place in count(start + 1):
         entry = (next(at_random, None) if place % ONE_IN == 0 else None) or next(by_score, None)
         if not (entry := entry or (next(at_random, None) if complete or not given else None)):
             return
-        given.add(entry.content_id)
+        given.add(entry.picture_id)
         yield entry

@@ -9,7 +9,7 @@ from core.manifest.decisions import STANDING
 from core.manifest.filters import Condition, ImageFilter
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Image
-from core.manifest.tables.models import Model
+from core.manifest.tables.models import ModelRow
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
@@ -17,12 +17,12 @@ MEASURED = Image.split != "train"
 _SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
 
 
-def shuffled(content_id: Any = Image.content_id) -> Any:
+def shuffled(picture_id: Any = Image.picture_id) -> Any:
     """One fixed order of contents that owes nothing to their labels or scores (Knuth's multiplicative hash).
 
     Every sample is a head of this order, so all queues and reviewers work on the same one.
     """
-    return content_id * 2654435761 % 2**32
+    return picture_id * 2654435761 % 2**32
 
 
 def draw_sample(
@@ -50,7 +50,7 @@ def draw_sample(
 
 def chosen_by_score(connection: Connection, wanted: ImageFilter) -> bool:
     """Whether scores may have chosen a filter's images. For a subset, they may have if there is a model."""
-    return wanted.by_score or bool(wanted.subset and connection.scalar(select(Model.id).limit(1)))
+    return wanted.by_score or bool(wanted.subset and connection.scalar(select(ModelRow.id).limit(1)))
 
 
 def _still_random(connection: Connection) -> Condition:
@@ -58,7 +58,7 @@ def _still_random(connection: Connection) -> Condition:
 
     Beyond it, the order holds only what the scores passed over, which would flatter a model.
     """
-    first = func.min(shuffled(Decision.content_id)).over(order_by=Decision.id.desc())
+    first = func.min(shuffled(Decision.picture_id)).over(order_by=Decision.id.desc())
     picks = (
         select(Decision.created_at, first.label("first"))
         .join(Image, Image.id == Decision.image_id)

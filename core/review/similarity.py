@@ -10,7 +10,8 @@ from sqlalchemy import Connection, func, select
 from core.manifest.audits import digest, load_audit, save_audit
 from core.manifest.database import reading
 from core.manifest.filters import ImageRow, images_query
-from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.manifest.pictures import first_files
+from core.manifest.tables.images import OK, Image, Picture
 from core.parallel import batched
 from core.progress import say, track
 from core.review.sampling import shuffled
@@ -40,23 +41,23 @@ def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
     from core.features.embeddings import cached_embeddings, embeddings
     from core.features.samples import Sample
 
-    usable = select(Content.id, Content.sha256).where(
-        Content.id.in_(select(Image.content_id).filter_by(status=OK))
+    usable = select(Picture.id, Picture.key).where(
+        Picture.id.in_(select(Image.picture_id).filter_by(status=OK))
     )
-    files = select(IMAGE_PATH, func.min(Content.width, Content.height), Content.sha256).select_from(Image)
-    files = files.join(Root).join(Content).where(Image.status == OK).group_by(Content.id)
     with workspace.lock():
         with reading(workspace) as connection:
-            sample = dict(connection.execute(usable.order_by(shuffled(Content.id)).limit(MAP_POINTS)).all())
-            sources = connection.execute(files.where(Content.id.in_(sample))).all() if compute else []
+            sample = dict(connection.execute(usable.order_by(shuffled(Picture.id)).limit(MAP_POINTS)).all())
+            sources = (
+                connection.execute(first_files().where(Image.picture_id.in_(sample))).all() if compute else []
+            )
             totals = usable.with_only_columns(
-                func.count(), func.max(Content.id), func.total(shuffled(Content.id))
+                func.count(), func.max(Picture.id), func.total(shuffled(Picture.id))
             )
             count, last, checksum = connection.execute(totals).one()
         if sources:
-            embeddings([Sample(*row) for row in sources], workspace.cache_dir)
+            embeddings([Sample.from_row(row) for row in sources], workspace.cache_dir)
         cached = cached_embeddings(list(sample.values()), workspace.cache_dir)
-        mapped = [content for content, sha256 in sample.items() if sha256 in cached]
+        mapped = [content for content, key in sample.items() if key in cached]
         if len(mapped) < MIN_IMAGES:
             return Indexed(0, 0)
         inputs = digest(count, checksum, sorted(cached))
@@ -68,9 +69,9 @@ def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
             with replacing(_path(workspace)) as draft, reading(workspace) as connection:
                 table = np.lib.format.open_memmap(draft, "w+", np.float32, (last + 1, axes.shape[1]))
                 for rows in batched(track(connection.execute(usable), "Indexing images", count), 5_000):
-                    found = cached_embeddings([row.sha256 for row in rows], workspace.cache_dir)
-                    if have := [row for row in rows if row.sha256 in found]:
-                        reduced = (np.stack([found[row.sha256] for row in have]) - centre) @ axes
+                    found = cached_embeddings([row.key for row in rows], workspace.cache_dir)
+                    if have := [row for row in rows if row.key in found]:
+                        reduced = (np.stack([found[row.key] for row in have]) - centre) @ axes
                         table[[row.id for row in have]] = _unit(reduced)
                         indexed += len(have)
                 table.flush()
@@ -85,8 +86,8 @@ def map_points(workspace: Workspace, model: str | None) -> list[tuple[ImageRow, 
     stored = load_audit(workspace, "map") or {"contents": [], "places": []}
     places = dict(zip(stored["contents"], stored["places"], strict=True))
     with reading(workspace) as connection:
-        rows = connection.execute(images_query(model).where(Image.content_id.in_(places), Image.status == OK))
-        return [(row, places[row.content_id][0], places[row.content_id][1]) for row in rows]
+        rows = connection.execute(images_query(model).where(Image.picture_id.in_(places), Image.status == OK))
+        return [(row, places[row.picture_id][0], places[row.picture_id][1]) for row in rows]
 
 
 def nearest_in_training(
@@ -102,9 +103,9 @@ def nearest_in_training(
         likeness[content] = 0
         close = np.argpartition(-likeness, min(_CANDIDATES, len(table) - 1))[:_CANDIDATES]
         rows = connection.execute(
-            images_query().where(Image.content_id.in_(close[likeness[close] > 0].tolist()))
+            images_query().where(Image.picture_id.in_(close[likeness[close] > 0].tolist()))
         )
-        training = {row.content_id: row for row in rows if row.split == "train"}
+        training = {row.picture_id: row for row in rows if row.split == "train"}
         nearest[content] = [training[c] for c in sorted(training, key=lambda c: -likeness[c])[:count]]
     return nearest
 

@@ -113,7 +113,7 @@ class TriageSummary:
 
 def agreement(workspace: Workspace) -> Agreement:
     with reading(workspace) as connection:
-        twice = connection.scalars(select(Decision.content_id).where(Decision.second, STANDING)).all()
+        twice = connection.scalars(select(Decision.picture_id).where(Decision.second, STANDING)).all()
         found = histories(connection, twice)
     pairs = []
     for rows in map(standing, found.values()):
@@ -127,7 +127,7 @@ def agreement(workspace: Workspace) -> Agreement:
 def triage_summary(workspace: Workspace, model: str | None) -> TriageSummary:
     """Everything here is counted in files, as the filters that it leads to count them."""
     files = func.count(distinct(Image.id))
-    decided = select().select_from(Decision).join(Image, Image.content_id == Decision.content_id)
+    decided = select().select_from(Decision).join(Image, Image.picture_id == Decision.picture_id)
     # Comparing an expression keeps SQLite from starting at the images, which are far more.
     decided = decided.where(STANDING, Image.status + "" == OK)
     origin = func.coalesce(case((Image.label == "real", Image.source), else_=Image.generator), NONE)

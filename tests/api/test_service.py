@@ -11,14 +11,14 @@ from fastapi.testclient import TestClient
 
 from core.api import scorer
 from core.api.service import create_app
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors import registry
-from core.detectors.scoring import score_paths
-from core.detectors.training import train
 from core.errors import UsageError
 from core.imaging.edits import encode
-from core.pipeline.promotion import promote
+from core.models import registry
+from core.models.promotion import promote
+from core.models.scoring import score_paths
+from core.models.training import train
 from core.workspace import Workspace
 
 TOKEN = "a token for this test"

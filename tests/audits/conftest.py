@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from core.audits.outside import import_predictions
-from core.audits.views.blocks import Chart, Pictures, Row, Table
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.filters import count_images
+from core.models.external import import_predictions
+from core.reporting.blocks import Chart, Pictures, Row, Table
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from core.audits.compare import compare
-from core.audits.evaluation import evaluate
-from core.audits.outside import import_predictions
-from core.audits.views.compare import disagreements, overview
-from core.curation.splits import split
-from core.detectors.training import train
+from core.audits.evaluation.measure import evaluate
+from core.curation.splits.assign import split
 from core.errors import FauxlensError, UsageError
+from core.models.external import import_predictions
+from core.models.training import train
+from core.reporting.compare import disagreements, overview
 
 
 def test_two_detectors_are_compared_on_the_same_images(held_out, outside, query, check_links):

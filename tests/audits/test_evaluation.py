@@ -9,15 +9,15 @@ import pytest
 from PIL import Image
 from sklearn import metrics
 
-from core.audits.evaluation import evaluate, stored_evaluation
-from core.audits.verdict import verdict
-from core.audits.views import calibration, evaluation
-from core.curation.dedupe import dedupe
-from core.curation.splits import split
+from core.audits.evaluation.measure import evaluate, stored_evaluation
+from core.curation.duplicates.dedupe import dedupe
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors.training import train
 from core.manifest.database import writing
 from core.manifest.decisions import decide, undo
+from core.models.training import train
+from core.reporting import calibration, evaluation
+from core.reporting.verdict import verdict
 
 ROWS = "SELECT label = 'fake', probability FROM v_predictions WHERE "
 
@@ -102,7 +102,7 @@ def test_the_score_is_shown_before_and_after_review(held_out, outside, query):
     before = by_split(held_out, "outside")["test"]
     wrong = query(
         held_out,
-        "SELECT i.id, i.content_id, predicted FROM v_predictions p JOIN images i ON i.id = image_id "
+        "SELECT i.id, i.picture_id, predicted FROM v_predictions p JOIN images i ON i.id = image_id "
         "WHERE p.split = 'test' AND predicted != p.label",
     )
     actions = [
@@ -169,7 +169,7 @@ def test_with_nothing_new_no_heavy_library_loads_and_the_report_stays(ingested):
     train(ingested, "forensic")
     program = (
         "import sys, pathlib; from core.workspace import Workspace;"
-        "from core.audits.report import write_report;"
+        "from core.reporting.report import write_report;"
         "path = write_report(Workspace(pathlib.Path(sys.argv[1])));"
         "print(path.stat().st_mtime_ns, *sorted({'torch', 'sklearn', 'cv2', 'plotly'} & sys.modules.keys()))"
     )

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from core.audits import designs
-from core.audits.generators import Options, audit_generators
-from core.audits.views.generators import as_csv, as_latex, overview
-from core.curation.splits import split
+from core.audits.generators import schemes
+from core.audits.generators.audit import Options, audit_generators
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors import fitting
 from core.errors import FauxlensError
 from core.manifest.database import writing
+from core.models import fitting
+from core.reporting.generators import as_csv, as_latex, overview
 
 
 def planned(workspace, design, repaired=True):
-    return designs.fits(design, designs.pool(workspace, 1000, repaired=repaired), 1000, repaired=repaired)
+    return schemes.fits(design, schemes.pool(workspace, 1000, repaired=repaired), 1000, repaired=repaired)
 
 
 @pytest.mark.parametrize("design", ["leave-out", "folds", "single"])
@@ -54,7 +54,7 @@ def test_the_matrix_is_measured_from_the_stored_scores(held_out, query, check_li
     unseen = {(cell.trained, cell.tested) for cell in audit.cells if cell.unseen}
     assert unseen == {(f"without {name}", tested) for name in ("alpha", "beta") for tested in (name, "gamma")}
     for cell in audit.cells:
-        sql = "SELECT label = 'fake', probability FROM trial_scores JOIN v_images USING (image_id) "
+        sql = "SELECT label = 'fake', probability FROM experiment_scores JOIN v_images USING (image_id) "
         rows = query(
             held_out, sql + "WHERE trial = ? AND (label = 'real' OR generator = ?)", cell.trial, cell.tested
         )
@@ -89,7 +89,7 @@ def test_the_command_writes_its_files(ingested, cli, query, tmp_path):
     )
     assert len(json.loads(done.stdout)["cells"]) == len(files[1].read_text().splitlines()) - 1 == 4
     assert files[3].read_text().count(r"\textbf") == 2
-    assert query(ingested, "SELECT min(flagged = (probability >= 0.5)) FROM trial_scores") == [(1,)]
+    assert query(ingested, "SELECT min(flagged = (probability >= 0.5)) FROM experiment_scores") == [(1,)]
 
 
 def test_a_design_that_the_data_cannot_give_says_what_to_add(ingested):

@@ -4,7 +4,7 @@ import shutil
 from PIL import Image, PngImagePlugin
 
 from core.audits.labels import audit_labels
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from tests.review.made_up import MODEL, deck, images, predict, say
 

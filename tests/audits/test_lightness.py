@@ -1,17 +1,17 @@
 import numpy as np
 from sqlalchemy import insert
 
-from core.audits.evaluation import evaluate
-from core.audits.faces import examine
-from core.audits.lightness import audit_lightness
-from core.audits.outside import import_predictions
-from core.audits.verdict import verdict
-from core.audits.views.lightness import overview
-from core.curation.splits import split
+from core.audits.evaluation.measure import evaluate
+from core.audits.lightness.audit import audit_lightness
+from core.audits.lightness.faces import examine
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions
 from core.manifest.database import writing
 from core.manifest.tables.audits import Lightness
+from core.models.external import import_predictions
+from core.reporting.lightness import overview
+from core.reporting.verdict import verdict
 
 
 def test_a_set_without_faces_says_so_and_is_examined_once(ingested, outside, image_tree, query, tmp_path):
@@ -40,12 +40,12 @@ def test_errors_on_dark_faces_are_found_and_lead_to_their_images(
         workspace, [image_tree(tmp_path / "images", {"real": 110}, size=(32, 32))], RootOptions(split="test")
     )
     split(workspace)
-    files = query(workspace, "SELECT content_id, path FROM v_images JOIN images ON id = image_id")
+    files = query(workspace, "SELECT picture_id, path FROM v_images JOIN images ON id = image_id")
     values = [*np.linspace(20, 80, 100).tolist(), *[None] * 10]
     flagged = [*range(12), 25, 45, 100]
     with writing(workspace) as connection:
         rows = [
-            {"content_id": c, "face_found": bool(v), "lightness": v}
+            {"picture_id": c, "face_found": bool(v), "lightness": v}
             for (c, _), v in zip(files, values, strict=True)
         ]
         connection.execute(insert(Lightness), rows)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from core.audits.alterations import ALTERATIONS
-from core.audits.robustness import audit_robustness
-from core.audits.views.robustness import overview
-from core.detectors import registry
-from core.detectors.model import Model
-from core.detectors.training import train
+from core.audits.robustness.audit import audit_robustness
+from core.audits.robustness.perturbations import ALTERATIONS
 from core.errors import FauxlensError, UsageError
 from core.imaging.loader import load
+from core.models import registry
+from core.models.model import Model
+from core.models.training import train
+from core.reporting.robustness import overview
 
 
 @pytest.mark.parametrize("key", ALTERATIONS)
@@ -34,7 +34,7 @@ def test_scores_are_those_of_the_edited_files(held_out, query, check_links, tmp_
     )
     rows = query(
         held_out,
-        "SELECT path, split, t.probability, flipped, predicted FROM trial_scores t "
+        "SELECT path, split, t.probability, flipped, predicted FROM experiment_scores t "
         "JOIN v_predictions USING (image_id) WHERE trial = ?",
         outcome.trial,
     )
@@ -60,7 +60,7 @@ def test_only_new_edits_are_scored_and_old_samples_are_dropped(held_out, query, 
     assert np.sum(sizes) == 4
     audit_robustness(held_out, limit=2, only=["screenshot"])
     assert np.sum(sizes) == 4
-    assert query(held_out, "SELECT count(DISTINCT image_id) FROM trial_scores") == [(2,)]
+    assert query(held_out, "SELECT count(DISTINCT image_id) FROM experiment_scores") == [(2,)]
 
 
 def test_what_cannot_be_done_is_refused_by_name(ingested, outside):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from core.audits.skin import find_face, lightness, regions
+from core.audits.lightness.skin import find_face, lightness, regions
 from core.imaging.loader import load
 
 FACE = (0.2, 0.1, 0.7, 0.9)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from core.curation.export import export_images, export_table
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import create

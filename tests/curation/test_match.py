@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from core.curation.match import match, plan, stored_match
-from core.curation.match_settings import MatchSettings, match_settings
-from core.curation.pairing import matched
+from core.curation.matching.match import match, plan, stored_match
+from core.curation.matching.pairing import matched
+from core.curation.matching.settings import MatchSettings, match_settings
 from core.curation.selections import members, selection_names
-from core.curation.shortcuts import audit_metadata, audit_shortcuts
-from core.curation.splits import split
-from core.curation.traits import completed
+from core.curation.shortcuts.audit import audit_metadata, audit_shortcuts
+from core.curation.shortcuts.properties import completed
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.errors import FauxlensError, UsageError
 from core.workspace import Workspace
@@ -67,15 +67,15 @@ def test_a_selection_removes_the_shortcut_and_can_be_rebuilt(workspace, image_tr
     assert "width" not in preview.after.found
 
     assert match(workspace, "even", MatchSettings(seed=3)) == preview == stored_match(workspace, "even")
-    first = query(workspace, "SELECT content_id FROM selected ORDER BY 1")
+    first = query(workspace, "SELECT picture_id FROM selected ORDER BY 1")
     match(workspace, "even", match_settings(workspace, "even"))
-    assert query(workspace, "SELECT content_id FROM selected ORDER BY 1") == first
+    assert query(workspace, "SELECT picture_id FROM selected ORDER BY 1") == first
     assert audit_shortcuts(workspace, "even").images == len(first) == 60
     with pytest.raises(UsageError, match="choose from even"):
         members(workspace, "odd")
     with pytest.raises(FauxlensError, match="nothing can be matched"):
         match(workspace, "even", MatchSettings(min_side=500))
-    assert query(workspace, "SELECT content_id FROM selected ORDER BY 1") == first
+    assert query(workspace, "SELECT picture_id FROM selected ORDER BY 1") == first
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])

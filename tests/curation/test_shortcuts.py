@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from core.curation.guessing import cross_validated
-from core.curation.shortcuts import (
+from core.curation.shortcuts.audit import (
     audit_shortcuts,
     audit_traits,
     bin_filter,
     shortcut_baseline,
     stored_audit,
 )
-from core.curation.splits import split
-from core.curation.traits import manifest_traits
+from core.curation.shortcuts.baseline import cross_validated
+from core.curation.shortcuts.properties import manifest_traits
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.decisions import decide
 from core.manifest.filters import count_images
@@ -46,7 +46,7 @@ def test_the_audit_is_kept_until_a_label_changes(biased, query):
     audit = audit_shortcuts(biased)
     assert stored_audit(biased, current=True) == audit
     decide(
-        biased, dict(query(biased, "SELECT id, content_id FROM images LIMIT 1")), "exclude", "first", "test"
+        biased, dict(query(biased, "SELECT id, picture_id FROM images LIMIT 1")), "exclude", "first", "test"
     )
     assert stored_audit(biased, current=True) is None
     assert audit_shortcuts(biased).images == 79

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.curation.split_plan import Kind, SplitSettings, plan, protection
-from core.curation.splits import split
+from core.curation.splits.assign import split
+from core.curation.splits.plan import FileKind, SplitSettings, plan, protection
 from core.datasets.ingest import ingest
 from core.imaging.edits import jpeg
 from core.imaging.loader import load
@@ -27,14 +27,14 @@ def sides(kinds, groups=None, seed=0):
 
 
 def test_each_stratum_gets_its_shares_and_the_seed_decides_which():
-    kinds = [Kind("fake", "alpha")] * 200 + [Kind("real")] * 20
+    kinds = [FileKind("fake", "alpha")] * 200 + [FileKind("real")] * 20
     assert Counter(sides(kinds)[:200]) == {"train": 140, "val": 30, "test": 30}
     assert Counter(sides(kinds)[200:]) == {"train": 14, "val": 3, "test": 3}
     assert sides(kinds) == sides(kinds) != sides(kinds, seed=1)
 
 
 def test_many_tiny_categories_still_fill_val_and_test():
-    counts = Counter(sides([Kind("real", category=str(n)) for n in range(1000)]))
+    counts = Counter(sides([FileKind("real", category=str(n)) for n in range(1000)]))
     assert 100 < counts["val"] < 200
     assert 100 < counts["test"] < 200
 
@@ -47,7 +47,7 @@ FILES = st.lists(
 
 @given(FILES, st.randoms(use_true_random=False))
 def test_as_groups_merge_and_part_none_crosses_and_nothing_moves_towards_training(files, random):
-    kinds = [Kind(label, allowed=own, declared=True) if own else Kind(label) for label, own in files]
+    kinds = [FileKind(label, allowed=own, declared=True) if own else FileKind(label) for label, own in files]
     for _ in range(4):
         groups = [random.randrange(len(kinds)) for _ in kinds]
         placed = sides(kinds, groups)
@@ -120,7 +120,7 @@ def test_how_an_image_was_picked_limits_its_split(workspace, image_tree, tmp_pat
     assert split(workspace).counts == {}
     decide(
         workspace,
-        dict(query(workspace, "SELECT id, content_id FROM images")),
+        dict(query(workspace, "SELECT id, picture_id FROM images")),
         "real",
         "first",
         "q",

@@ -60,7 +60,7 @@ def test_the_same_bytes_under_both_labels_conflict_until_one_goes(workspace, ima
 
 def test_a_decision_survives_a_move_and_never_passes_to_other_bytes(workspace, images, labels, query, photo):
     ingest(workspace, [images])
-    shown = dict(query(workspace, "SELECT id, content_id FROM images WHERE rel_path LIKE '%/0.jpg'"))
+    shown = dict(query(workspace, "SELECT id, picture_id FROM images WHERE rel_path LIKE '%/0.jpg'"))
     action = decide(workspace, shown, "fake", "first", "browse")
     (images / "real/camera/0.jpg").rename(images / "real/camera/renamed.jpg")
     photo(99).save(images / "real/camera/0.jpg")

@@ -6,9 +6,9 @@ from sklearn.calibration import _sigmoid_calibration
 from sklearn.metrics import f1_score
 
 from core.detectors.calibration import calibrate
-from core.detectors.model import unsure_band
-from core.detectors.thresholds import choose
 from core.errors import FauxlensError
+from core.models.model import unsure_band
+from core.models.thresholds import choose
 
 
 def scores(seed, count=200, gap=1.5):

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from core.detectors import bundles, fitting, recipes
+from core.detectors import recipes
 from core.detectors.protocol import Context, Example
-from core.detectors.scoring import score_paths
 from core.features.samples import Sample
 from core.imaging import loader
+from core.models import bundles, fitting
+from core.models.scoring import score_paths
 
 # In probability. bfloat16 kernels may sum in another order for another batch size.
 TOLERANCE = 0.02

@@ -3,17 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from core.detectors import ensemble, fitting, recipes
+from core.detectors import ensemble, recipes
+from core.detectors.fitting import fit_calibrated
 from core.detectors.protocol import Context, Example, labels
 from core.errors import FauxlensError, UsageError
 from core.features.samples import Sample
-from core.imaging.loader import Picture
+from core.imaging.loader import DecodedImage
+from core.models import fitting
 
 NETWORK = {"backbone": "test_resnet", "pretrained": False, "size": 32, "head_epochs": 0, "epochs": 1}
 
 
 def examples(photo, seeds):
-    pictures = {s: Picture(photo(s, 64, fake=bool(s % 2)), "JPEG", 64, 64, lossless=False) for s in seeds}
+    pictures = {
+        s: DecodedImage(photo(s, 64, fake=bool(s % 2)), "JPEG", 64, 64, lossless=False) for s in seeds
+    }
     return [Example(Sample.of(picture), bool(s % 2)) for s, picture in pictures.items()]
 
 
@@ -73,13 +77,13 @@ def test_auto_joins_two_members_on_thumbnails_and_its_settings_are_the_networks(
 def test_a_member_takes_no_more_than_its_recipe_allows_and_keeps_the_rarer_class(photo, monkeypatch):
     monkeypatch.setitem(recipes.RECIPES, "few", replace(recipes.recipe("forensic"), max_images=14))
     train, val = examples(photo, [*range(0, 40, 2), *range(1, 11, 2)]), examples(photo, range(40, 46))
-    fit, given = fitting.fit, {}
+    fit, given = fit_calibrated, {}
 
     def watched(name, train, *others, **options):
         given[name] = np.bincount(labels(train)).tolist()
         return fit(name, train, *others, **options)
 
-    monkeypatch.setattr(fitting, "fit", watched)
-    trained = fit("ensemble", train, val, Context(), settings={"members": ["forensic", "few"]})
+    monkeypatch.setattr("core.detectors.fitting.fit_calibrated", watched)
+    trained = fitting.fit("ensemble", train, val, Context(), settings={"members": ["forensic", "few"]})
     assert given == {"forensic": [20, 5], "few": [9, 5]}
     assert trained.out_of_fold is None

@@ -68,20 +68,20 @@ def test_a_bad_decision_is_refused(ingested, image, decision, reviewer):
 
 def test_labels_at_any_version_are_those_that_held_then(ingested):
     few, chance, actions = images(ingested)[38:42], random.Random(0), []
-    held = {0: {row.content_id: row.label for row in images(ingested)}}
+    held = {0: {row.picture_id: row.label for row in images(ingested)}}
     for _ in range(40):
         if actions and chance.random() < 0.3:
             undo(ingested, actions.pop(chance.randrange(len(actions))), "first")
         else:
-            shown = {row.image_id: row.content_id for row in chance.sample(few, 2)}
+            shown = {row.image_id: row.picture_id for row in chance.sample(few, 2)}
             decision, seen = chance.choice(["real", "fake", "exclude"]), chance.choice(list(held))
             actions.append(decide(ingested, shown, decision, "first", "browse", seen=seen))
-        held[version(ingested)] = now = {row.content_id: row.label for row in images(ingested)}
+        held[version(ingested)] = now = {row.picture_id: row.label for row in images(ingested)}
     with reading(ingested) as connection:
         assert {then: now | labels_at(connection, then) for then in held} == held
     for action in actions:
         undo(ingested, action, "first")
-    assert {row.content_id: row.label for row in images(ingested)} == held[0]
+    assert {row.picture_id: row.label for row in images(ingested)} == held[0]
 
 
 def test_review_counts_tell_the_random_sample_from_the_rest(ingested):

@@ -81,7 +81,7 @@ def test_a_subset_keeps_its_order_and_has_a_limit(ingested, monkeypatch):
     rows = list_images(ingested, wanted, 10)
     assert [row.image_id for row in rows] == [7, 3, 5]
     assert (
-        list_images(ingested, save_subset(ingested, [r.content_id for r in rows], "", contents=True), 10)
+        list_images(ingested, save_subset(ingested, [r.picture_id for r in rows], "", contents=True), 10)
         == rows
     )
     assert count_images(ingested, save_subset(ingested, [], "None")) == 0

@@ -43,7 +43,7 @@ def dump(path):
 def test_a_migration_backs_up_and_keeps_views_and_children(ingested, next_release):
     path = ingested.manifest_path
     decide(ingested, {1: 1}, "fake", "first", "all")
-    plain(path, "INSERT INTO claims SELECT id, 'seat', 0 FROM contents")
+    plain(path, "INSERT INTO claims SELECT id, 'tab', 0 FROM pictures")
     plain(
         path,
         "CREATE VIEW \"my view: 100%\" AS SELECT count(*), ':x' FROM v_images JOIN contents USING (sha256)",

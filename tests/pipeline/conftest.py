@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions, add_root
-from core.detectors.training import train
+from core.models.training import train
 from core.pipeline.run import retrain
 from core.workspace import Workspace
 

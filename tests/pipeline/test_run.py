@@ -9,20 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from core.curation.match import match
-from core.curation.match_settings import MatchSettings
-from core.curation.splits import split
+from core.audits.drift import batch_images, drift
+from core.curation.matching.match import match
+from core.curation.matching.settings import MatchSettings
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors import registry
-from core.detectors.training import train
 from core.errors import FauxlensError
+from core.maintenance.check import check
 from core.manifest.decisions import decide
-from core.pipeline import history, promotion, trials
-from core.pipeline.check import check
-from core.pipeline.drift import batch_images, drift
-from core.pipeline.findings import findings
+from core.manifest.runs import recent_runs
+from core.models import challenge, history, promotion, registry
+from core.models.training import train
 from core.pipeline.run import retrain, run
-from core.pipeline.runs import recent_runs
+from core.reporting.findings import findings
 from core.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +56,7 @@ def test_an_honest_challenger_inherits_and_is_promoted(trained, arrive):
 
 
 def test_a_challenger_with_half_its_labels_flipped_is_refused_once(trained, query):
-    rows = query(trained, "SELECT id, content_id, label FROM images WHERE split = 'train' ORDER BY id")[::2]
+    rows = query(trained, "SELECT id, picture_id, label FROM images WHERE split = 'train' ORDER BY id")[::2]
     for label, other in (("real", "fake"), ("fake", "real")):
         decide(
             trained, {image: content for image, content, was in rows if was == label}, other, "first", "all"
@@ -69,7 +68,7 @@ def test_a_challenger_with_half_its_labels_flipped_is_refused_once(trained, quer
 
 
 def test_too_few_validation_images_keep_the_champion(trained, query):
-    rows = query(trained, "SELECT id, content_id FROM images WHERE split = 'val' AND label = 'fake' LIMIT 6")
+    rows = query(trained, "SELECT id, picture_id FROM images WHERE split = 'val' AND label = 'fake' LIMIT 6")
     decide(trained, dict(rows), "exclude", "first", "all")
     result = retrain(trained)
     assert result.champion == "forensic-1"
@@ -115,7 +114,7 @@ def test_a_damaged_model_cannot_become_champion(trained, arrive):
 def test_a_first_model_that_the_starter_beats_says_so(trained, fitted_on_noise, monkeypatch):
     monkeypatch.setattr(registry, "STARTER_FOLDER", trained.models_dir / "forensic-1")
     workspace, name = fitted_on_noise
-    assert "is clearly worse than the starter" in trials.against_starter(workspace, name)
+    assert "is clearly worse than the starter" in challenge.against_starter(workspace, name)
     assert any("worse than the starter" in finding.sentence for finding in findings(workspace))
 
 
@@ -175,7 +174,7 @@ def test_where_nothing_can_be_trained_the_findings_still_print(cli, image_tree, 
 
 def test_eight_reviewers_lose_nothing_during_an_ingest_and_a_retrain(trained, arrive, query):
     arrive(1, {"train/real": 60, "train/fake": 60, "val/real": 1, "test/real": 1})
-    images = query(trained, "SELECT id, content_id, label FROM images")
+    images = query(trained, "SELECT id, picture_id, label FROM images")
     command = [sys.executable, "-m", "core.cli.main", "--workspace", trained.root, "retrain"]
 
     def review(seat):

@@ -5,7 +5,7 @@ from sqlalchemy import insert
 from core.manifest.database import reading, writing
 from core.manifest.decisions import decide
 from core.manifest.filters import ImageFilter, list_images
-from core.manifest.tables.models import Model, ModelImage, Prediction
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.review.queues import Queue
 
 MODEL = "made-up"
@@ -17,12 +17,12 @@ def images(workspace, **conditions):
 
 def predict(workspace, probability, out_of_fold=lambda image: None, name=MODEL):
     """Add a model with a threshold of 0.5, fitted on the train split, that scores `probability(image)`."""
-    contents = {image.content_id: image for image in images(workspace)}
+    contents = {image.picture_id: image for image in images(workspace)}
     with writing(workspace) as connection:
-        model = insert(Model).values(name=name, recipe="predictions", threshold=0.5, card={})
-        key = connection.scalar(model.values(is_champion=name == MODEL).returning(Model.id))
+        model = insert(ModelRow).values(name=name, recipe="predictions", threshold=0.5, card={})
+        key = connection.scalar(model.values(is_champion=name == MODEL).returning(ModelRow.id))
         for content, image in contents.items():
-            row = {"model_id": key, "content_id": content}
+            row = {"model_id": key, "picture_id": content}
             scores = {"probability": probability(image), "out_of_fold": out_of_fold(image), "unsure": False}
             connection.execute(insert(Prediction), row | scores)
             if image.split == "train":
@@ -31,11 +31,11 @@ def predict(workspace, probability, out_of_fold=lambda image: None, name=MODEL):
 
 def scattered(image):
     """Distinct probabilities that ignore the label, so that about half of the calls are wrong."""
-    return (image.content_id * 389 % 1009 + 0.5) / 1010
+    return (image.picture_id * 389 % 1009 + 0.5) / 1010
 
 
 def say(workspace, image, decision, reviewer="first", queue="filter", **details):
-    return decide(workspace, {image.image_id: image.content_id}, decision, reviewer, queue, **details)
+    return decide(workspace, {image.image_id: image.picture_id}, decision, reviewer, queue, **details)
 
 
 def deck(workspace, kind, reviewer="first", **conditions):

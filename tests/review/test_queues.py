@@ -4,18 +4,18 @@ from math import ceil
 import pytest
 from sqlalchemy import update
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.errors import UsageError
 from core.manifest.database import writing
 from core.manifest.filters import ImageFilter
 from core.manifest.subsets import save_subset
 from core.manifest.tables.images import Image
-from core.review import queues, sitting
+from core.review import queues
+from core.review.actions import Move, Shown, play, unskip
 from core.review.grid import read_grid
-from core.review.moves import Move, Shown, play, unskip
 from core.review.queues import Queue
-from core.review.sitting import Sitting, release
+from core.review.session import Sitting, release
 from tests.review.made_up import MODEL, deck, images, predict, say, scattered
 
 
@@ -33,8 +33,8 @@ def sit(workspace, kind, reviewer="first", **conditions):
 
 def press(seat, kind):
     card = seat.view().hand[0]
-    shown = (Shown(card.image_id, card.content_id, card.sha256),)
-    action = f"{seat.queue.reviewer}/{kind}{card.content_id}"
+    shown = (Shown(card.image_id, card.picture_id, card.sha256),)
+    action = f"{seat.queue.reviewer}/{kind}{card.picture_id}"
     move = Move(action, kind, seat.queue.name, shown, card.seen, card.picked)
     play(seat.workspace, seat.queue.reviewer, move)
     seat.follow(move)
@@ -67,7 +67,7 @@ def test_a_queue_over_test_errors_has_a_sample_that_owes_nothing_to_the_scores(
     errors = {row.image_id for row in images(workspace, model=MODEL, outcome="false_positive", split="test")}
     outcome = "false_positive" if kind == "filter" else None
     cards = finish(sit(workspace, kind, model=MODEL, split="test", outcome=outcome))
-    order = sorted(images(workspace, split="test"), key=lambda row: row.content_id * 2654435761 % 2**32)
+    order = sorted(images(workspace, split="test"), key=lambda row: row.picture_id * 2654435761 % 2**32)
     sample = {row.image_id for row in order[: ceil(len(errors) / 4)]}
     assert sorted(card.image_id for card in cards) == sorted(errors | sample)
     assert [card.picked for card in cards[:5]] == ["score"] * 4 + ["random"]
@@ -96,7 +96,7 @@ def test_new_images_picked_by_score_train_and_a_blind_sample_is_measured_on(arri
 
 def test_the_sample_is_never_drawn_from_what_the_scores_passed_over(arrivals, image_tree, tmp_path):
     everything = sorted(
-        images(arrivals, label_state="unlabelled"), key=lambda r: r.content_id * 2654435761 % 2**32
+        images(arrivals, label_state="unlabelled"), key=lambda r: r.picture_id * 2654435761 % 2**32
     )
     cards = finish(sit(arrivals, "flagged", model=MODEL)) + finish(
         sit(arrivals, "worth_labelling", model=MODEL)
@@ -160,7 +160,7 @@ def test_a_second_review_is_blind_and_a_conflict_goes_to_adjudication(arrivals):
     (card,) = finish(sit(arrivals, "second_review", "second", model=MODEL), "real")
     assert {name for name, value in vars(card).items() if value} == {
         "image_id",
-        "content_id",
+        "picture_id",
         "sha256",
         "seen",
         "blind",
@@ -187,7 +187,7 @@ def test_two_reviewers_share_a_queue_longer_than_a_deck_without_overlap(ingested
 
 @pytest.mark.parametrize("ending", ["closed", "idle"])
 def test_an_abandoned_tab_gives_its_images_back(ingested, monkeypatch, ending):
-    monkeypatch.setattr(sitting, "CLAIM_SECONDS", -1 if ending == "idle" else 600)
+    monkeypatch.setattr(session, "CLAIM_SECONDS", -1 if ending == "idle" else 600)
     held = sit(ingested, "filter", "first").view().hand
     if ending == "closed":
         release(ingested, "first")

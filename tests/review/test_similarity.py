@@ -32,10 +32,10 @@ def test_alike_images_are_neighbours_in_the_index_and_on_the_map(ingested, vecto
     unembedded, *rows = images(ingested)
     with reading(ingested) as connection:
         nearest = nearest_in_training(ingested, connection, [*range(1, 81), 5000], 4)
-    assert nearest[unembedded.content_id] == nearest[5000] == []
+    assert nearest[unembedded.picture_id] == nearest[5000] == []
     for row in rows:
         found = [
-            (n.generator, n.source, n.split) for n in nearest[row.content_id] if n.image_id != row.image_id
+            (n.generator, n.source, n.split) for n in nearest[row.picture_id] if n.image_id != row.image_id
         ]
         assert found == [(row.generator, row.source, "train")] * 4
 

@@ -6,15 +6,15 @@ from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from core.audits import store
-from core.audits.evaluation import evaluate, stored_evaluation
-from core.audits.generators import Options, audit_generators
-from core.audits.lightness import audit_lightness
-from core.audits.robustness import audit_robustness
-from core.detectors.training import train
+from core.audits.evaluation.measure import evaluate, stored_evaluation
+from core.audits.generators.audit import Options, audit_generators
+from core.audits.lightness.audit import audit_lightness
+from core.audits.robustness.audit import audit_robustness
 from core.manifest.decisions import decide
+from core.models.training import train
 
 NAVIGATION = Path(__file__).parents[2] / "workbench" / "navigation.py"
-TEST_FAKE = "SELECT id, content_id FROM images WHERE split = 'test' AND label = 'fake' LIMIT 1"
+TEST_FAKE = "SELECT id, picture_id FROM images WHERE split = 'test' AND label = 'fake' LIMIT 1"
 
 
 @pytest.fixture

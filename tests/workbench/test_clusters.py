@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from core.curation.dedupe import dedupe
+from core.curation.duplicates.dedupe import dedupe
 from core.datasets.ingest import ingest
 from core.imaging import edits
 from core.manifest.decisions import decide
@@ -26,7 +26,7 @@ def test_a_person_keeps_one_undoes_it_and_separates(
     expect(page.get_by_text("excluded by a reviewer")).to_be_hidden()
     assert query(workspace, labels) == [("real",), ("real",)]
 
-    large = dict(query(workspace, "SELECT id, content_id FROM images WHERE rel_path = 'large.png'"))
+    large = dict(query(workspace, "SELECT id, picture_id FROM images WHERE rel_path = 'large.png'"))
     decide(workspace, large, "real", "second", "test")
     page.get_by_role("button", name="This image").first.click()
     page.get_by_role("menuitem", name="Label fake").click()

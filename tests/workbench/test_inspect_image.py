@@ -5,9 +5,9 @@ import pytest
 from PIL import PngImagePlugin
 from streamlit.testing.v1 import AppTest
 
-from core.detectors import registry
-from core.detectors.training import train
 from core.imaging import loader
+from core.models import registry
+from core.models.training import train
 from workbench.widgets.evidence import percent
 
 PAGE = Path(__file__).parents[2] / "workbench/app_pages/inspect_image.py"

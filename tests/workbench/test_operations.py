@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.detectors.training import train
-from core.pipeline import promotion
+from core.models import promotion
+from core.models.training import train
 from core.workspace import Workspace
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from streamlit.proto.BackMsg_pb2 import BackMsg
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.audits import save_audit
 from core.manifest.database import create, writing
@@ -344,7 +344,7 @@ def test_a_lasso_on_the_map_opens_the_images_inside_it(page, url, workspace):
     left, right = images(workspace, source="map"), images(workspace, generator="alpha")
     places = [[x, y] for x in (0, 10) for y in range(6)]
     save_audit(
-        workspace, "map", None, "", {"contents": [i.content_id for i in left + right], "places": places}
+        workspace, "map", None, "", {"contents": [i.picture_id for i in left + right], "places": places}
     )
     visit(page, url, "map")
     box = page.locator(".nsewdrag").bounding_box()

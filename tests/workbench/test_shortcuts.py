@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from core.curation.selections import selection_names
-from core.curation.shortcuts import audit_shortcuts
+from core.curation.shortcuts.audit import audit_shortcuts
 
 PAGE = Path(__file__).parents[2] / "workbench" / "app_pages" / "shortcuts.py"
 

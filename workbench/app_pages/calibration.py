@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from core.audits.evaluation import is_outside
-from core.audits.views import calibration as view
-from core.detectors.registry import with_threshold
+from core.audits.evaluation.measure import is_outside
+from core.models.registry import with_threshold
+from core.reporting import calibration as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_button, job_panel

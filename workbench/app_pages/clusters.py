@@ -9,9 +9,9 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from core.curation import clusters, separations
-from core.curation.clusters import Cluster, Member
-from core.curation.dedupe import unsearched
+from core.curation.duplicates import clusters, separations
+from core.curation.duplicates.clusters import Cluster, ClusterMember
+from core.curation.duplicates.dedupe import unsearched
 from core.errors import FauxlensError
 from core.manifest import decisions
 from core.manifest.database import reading
@@ -84,7 +84,7 @@ def picture(sha256: str, label: str | None = None) -> str:
     )
 
 
-def show_member(member: Member, everyone: dict[int, int], included: dict[int, int]) -> None:
+def show_member(member: ClusterMember, everyone: dict[int, int], included: dict[int, int]) -> None:
     declared = member.declared_splits and member.declared_splits != member.splits
     facts = (
         f"{member.files:,} identical files" if member.files > 1 else None,
@@ -100,7 +100,7 @@ def show_member(member: Member, everyone: dict[int, int], included: dict[int, in
         f'<div class="member" title="{escape(member.path)}">{picture(member.sha256, member.label)}'
         f"<b>{escape(headline)}</b><br><span>{details}</span></div>"
     )
-    this = {member.image_id: member.content_id}
+    this = {member.image_id: member.picture_id}
     others = {image: content for image, content in included.items() if image != member.image_id}
     choices = {"Label real": decision("real", this), "Label fake": decision("fake", this)}
     if member.image_id in included:
@@ -108,8 +108,8 @@ def show_member(member: Member, everyone: dict[int, int], included: dict[int, in
         if others:
             choices = {"Keep only this one": decision("exclude", others), **choices}
     if len(everyone) > 1:
-        choices["Not a duplicate"] = separation([member.content_id], list(everyone.values()))
-    menu("This image", f"member-{member.image_id}-{member.content_id}", choices)
+        choices["Not a duplicate"] = separation([member.picture_id], list(everyone.values()))
+    menu("This image", f"member-{member.image_id}-{member.picture_id}", choices)
 
 
 def show_cluster(cluster: Cluster) -> None:

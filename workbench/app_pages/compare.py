@@ -7,12 +7,12 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 from core.audits.compare import compare, splits, stored_comparison
-from core.audits.evaluation import has_scores
-from core.audits.outside import import_predictions
+from core.audits.evaluation.measure import has_scores
 from core.audits.store import is_small
-from core.audits.views import compare as view
 from core.errors import FauxlensError
 from core.manifest.filters import ALL_TESTS
+from core.models.external import import_predictions
+from core.reporting import compare as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_panel

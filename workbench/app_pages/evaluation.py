@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from core.audits.report import report_html
-from core.audits.views import evaluation as view
+from core.reporting import evaluation as view
+from core.reporting.report import report_html
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose, choose_model

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from core.audits.generators import MOST_SEEDS, stored_generator_audits
+from core.audits.generators.audit import MOST_SEEDS, stored_generator_audits
 from core.audits.store import revision
-from core.audits.views import generators as view
 from core.detectors.recipes import RECIPES
+from core.reporting import generators as view
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose

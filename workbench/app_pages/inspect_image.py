@@ -5,12 +5,12 @@ import hashlib
 
 import streamlit as st
 
-from core.detectors.model import Model
-from core.detectors.registry import STARTER
 from core.errors import FauxlensError, UnreadableImageError
 from core.imaging import display, loader
 from core.manifest.filters import ImageFilter, list_images
 from core.manifest.pictures import content_bytes
+from core.models.model import Model
+from core.models.registry import STARTER
 from workbench.pictures import picture_url
 from workbench.widgets import session
 from workbench.widgets.evidence import Evidence, load_model, show_evidence

@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from core.audits.faces import Face, example_faces
-from core.audits.lightness import measure, stored_lightness
-from core.audits.skin import Box, regions
-from core.audits.views import lightness as view
+from core.audits.lightness.audit import measure, stored_lightness
+from core.audits.lightness.faces import Face, example_faces
+from core.audits.lightness.skin import Box, regions
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
+from core.reporting import lightness as view
 from workbench.pictures import picture_url
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose_model

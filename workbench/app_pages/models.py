@@ -3,10 +3,10 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.detectors.model import Card
-from core.pipeline import history, promotion
-from core.pipeline.drift import Batch, batch_images, drift
-from core.pipeline.runs import recent_runs
+from core.audits.drift import Batch, batch_images, drift
+from core.manifest.runs import recent_runs
+from core.models import history, promotion
+from core.models.model import Card
 from workbench.widgets import session
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model

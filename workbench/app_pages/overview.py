@@ -3,13 +3,13 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.audits.evaluation import stored_evaluation
-from core.curation.split_plan import protection
-from core.detectors.registry import champion
+from core.audits.evaluation.measure import stored_evaluation
+from core.curation.splits.plan import protection
 from core.manifest.filters import NONE, ImageFilter
 from core.manifest.summary import Summary, summary
+from core.models.registry import champion
 from core.palette import COLOURS
-from core.pipeline.findings import findings
+from core.reporting.findings import findings
 from core.workspace import Workspace
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel

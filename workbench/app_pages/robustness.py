@@ -4,9 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from core.audits.evaluation import is_outside
-from core.audits.robustness import LIMIT, MOST_IMAGES, stored_robustness
-from core.audits.views import robustness as view
+from core.audits.evaluation.measure import is_outside
+from core.audits.robustness.audit import LIMIT, MOST_IMAGES, stored_robustness
+from core.reporting import robustness as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_button, job_panel

@@ -6,10 +6,10 @@ from html import escape
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.curation.match import Match, match, stored_match
-from core.curation.match_settings import DEFAULT_NAME, match_settings
+from core.curation.matching.match import Match, match, stored_match
+from core.curation.matching.settings import DEFAULT_NAME, match_settings
 from core.curation.selections import selection_names
-from core.curation.shortcuts import ShortcutAudit, Trait, bin_filter, side_by_side, stored_audit
+from core.curation.shortcuts.audit import ShortcutAudit, Trait, bin_filter, side_by_side, stored_audit
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from workbench.widgets import session

@@ -11,7 +11,7 @@ from core.manifest.sql import query
 from core.manifest.sql_context import images_named, schema
 from core.manifest.sql_examples import EXAMPLES
 from core.manifest.subsets import save_subset
-from core.pipeline.promotion import champion
+from core.models.promotion import champion
 from core.spreadsheet import write_csv
 from workbench.widgets import session
 from workbench.widgets.download import download_button

@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.detectors.model import Card
+from core.models.model import Card
 
 CHARTS = {
     "loss": {"train_loss": "training", "val_loss": "validation"},

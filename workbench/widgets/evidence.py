@@ -9,11 +9,12 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.detectors import bundles, registry
-from core.detectors.forensics import drawing, inspection
-from core.detectors.model import Model, unsure_band
-from core.imaging.loader import Picture
+from core.audits import inspection
+from core.detectors.forensics import drawing
+from core.imaging.loader import DecodedImage
 from core.imaging.provenance import GENERATED, read_provenance
+from core.models import bundles, registry
+from core.models.model import Model, unsure_band
 from core.palette import COLOURS
 from core.parallel import batched
 from core.workspace import Workspace
@@ -56,12 +57,12 @@ def percent(probability: float) -> str:
 class Evidence:
     """One image's panels. `key` is its SHA-256, under which their results are kept."""
 
-    picture: Picture
+    picture: DecodedImage
     model: Model | None
     key: str
     data: bytes
 
-    def _by_model(self, compute: Callable[[Model, Picture], T]) -> T | None:
+    def _by_model(self, compute: Callable[[Model, DecodedImage], T]) -> T | None:
         if (model := self.model) is None:
             return None
         key = (compute.__name__, self.key, model.name, str(model.card.created_at))
@@ -196,7 +197,7 @@ PANELS = {
 COLUMNS = 3
 
 
-def show_evidence(picture: Picture, model: Model | None, *, key: str, data: bytes) -> None:
+def show_evidence(picture: DecodedImage, model: Model | None, *, key: str, data: bytes) -> None:
     """Draw every panel for the picture decoded from `data`, whose SHA-256 is `key`."""
     evidence = Evidence(picture, model, key, data)
     cells = {

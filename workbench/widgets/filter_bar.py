@@ -20,7 +20,7 @@ def url_filter(workspace: Workspace) -> ImageFilter:
     """The filter in the URL. A model that is not here is an error, lest it look as if nothing matched."""
     wanted = ImageFilter.from_params(st.query_params.to_dict())
     if wanted.model and wanted.model not in model_names():
-        from core.detectors.registry import resolve
+        from core.models.registry import resolve
 
         return replace(wanted, model=resolve(workspace, wanted.model))
     return wanted

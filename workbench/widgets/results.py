@@ -7,10 +7,10 @@ from typing import TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.audits.evaluation import Evaluation, measure, stored_evaluation
+from core.audits.evaluation.measure import Evaluation, measure, stored_evaluation
 from core.audits.store import is_small
-from core.audits.views.blocks import Block, Chart, Pictures, Row, Table, Text
 from core.manifest.filters import list_images
+from core.reporting.blocks import Block, Chart, Pictures, Row, Table, Text
 from workbench.widgets import session
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button

@@ -7,7 +7,7 @@ import streamlit as st
 from sqlalchemy import select
 
 from core.manifest.database import reading
-from core.manifest.tables.models import Model
+from core.manifest.tables.models import ModelRow
 from core.workspace import Workspace
 
 
@@ -38,7 +38,9 @@ def model_names() -> list[str]:
     """The champion, then the other models from the newest."""
     with reading(workspace()) as connection:
         return list(
-            connection.scalars(select(Model.name).order_by(Model.is_champion.desc(), Model.id.desc()))
+            connection.scalars(
+                select(ModelRow.name).order_by(ModelRow.is_champion.desc(), ModelRow.id.desc())
+            )
         )
 
 

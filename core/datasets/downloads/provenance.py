@@ -28,7 +28,7 @@ class Fetched(BaseModel):
     """Found changed by a check, so the next download replaces it."""
 
 
-class Provenance(BaseModel):
+class DownloadRecord(BaseModel):
     name: str
     title: str = ""
     terms: str = ""
@@ -43,10 +43,10 @@ class Folder:
 
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.scratch, self._lock = path, path / ".partial", threading.Lock()
-        self.record = Provenance(name=name)
+        self.record = DownloadRecord(name=name)
         if (file := path / FILE_NAME).exists():
             try:
-                self.record = Provenance.model_validate_json(file.read_bytes())
+                self.record = DownloadRecord.model_validate_json(file.read_bytes())
             except ValidationError:
                 raise FauxlensError(f"{file} is not a download's record; choose another folder.") from None
         elif path.exists() and any(not other.name.startswith(".") for other in path.iterdir()):

@@ -28,11 +28,11 @@ class Checkpoint:
 
 def location(context: Context, settings: Sequence[Strict], *sets: Sequence[Example]) -> Path | None:
     """A file that only a run with these settings, this seed, and these images and labels will use."""
-    if context.cache_dir is None or not all(e.sample.sha256 for examples in sets for e in examples):
+    if context.cache_dir is None or not all(e.sample.key for examples in sets for e in examples):
         return None
     digest = hashlib.sha256(f"{context.seed}{[part.model_dump_json() for part in settings]}".encode())
     for examples in sets:
-        digest.update("".join(["|", *(f"{e.sample.sha256}{e.fake:d}" for e in examples)]).encode())
+        digest.update("".join(["|", *(f"{e.sample.key}{e.fake:d}" for e in examples)]).encode())
     return context.cache_dir / "checkpoints" / f"{digest.hexdigest()[:32]}.safetensors"
 
 

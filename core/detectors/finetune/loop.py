@@ -19,7 +19,7 @@ from core.detectors.finetune.augment import augment
 from core.detectors.finetune.detector import NetworkDetector, as_batch
 from core.detectors.finetune.network import Network
 from core.detectors.finetune.optimiser import Optimiser
-from core.detectors.finetune.pixels import Source
+from core.detectors.finetune.pixels import PixelSource
 from core.detectors.finetune.settings import MIN_SIZE, Architecture, Preprocessing, Settings
 from core.detectors.protocol import Context, Example, Fitted, Flags, labels, typical_quality
 from core.errors import FauxlensError
@@ -37,7 +37,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     preprocessing = _preprocessing(settings, train, context)
     path = checkpoint.location(context, [settings, preprocessing], train, val)
     with torch.random.fork_rng(devices=[]):
-        run = Run(settings, preprocessing, settings.seed + context.seed, path)
+        run = TrainingRun(settings, preprocessing, settings.seed + context.seed, path)
         if not schedule.finished(settings, run.saved.history):
             run.train(train, val)
     run.network.load_state_dict(run.saved.parts["best"])
@@ -65,7 +65,7 @@ def _preprocessing(settings: Settings, train: Sequence[Example], context: Contex
     )
 
 
-class Run:
+class TrainingRun:
     """A network, its optimiser, and how far they have come."""
 
     def __init__(
@@ -89,8 +89,8 @@ class Run:
     def train(self, train: Sequence[Example], val: Sequence[Example]) -> None:
         """Run the epochs that are left."""
         preprocessing, history = self.network.preprocessing, self.saved.history
-        images = Source([e.sample for e in train], preprocessing, "Reading training images")
-        val_images = Source([e.sample for e in val], preprocessing, "Reading validation images")
+        images = PixelSource([e.sample for e in train], preprocessing, "Reading training images")
+        val_images = PixelSource([e.sample for e in val], preprocessing, "Reading validation images")
         while not schedule.finished(self.settings, history):
             total = self.settings.head_epochs + self.settings.epochs
             title = f"Epoch {len(history) + 1} of {total}"
@@ -113,7 +113,7 @@ class Run:
             )
             self._close_epoch()
 
-    def epoch(self, images: Source, fake: Flags) -> Iterator[int]:
+    def epoch(self, images: PixelSource, fake: Flags) -> Iterator[int]:
         """Take the steps left in the current epoch, yielding how many more images are done."""
         settings, history, losses = self.settings, self.saved.history, self.saved.losses
         self.network.train().backbone.requires_grad_(False)
@@ -143,7 +143,7 @@ class Run:
                 self._save()
             yield len(batch)
 
-    def _validate(self, images: Source, fake: Flags) -> dict[str, float]:
+    def _validate(self, images: PixelSource, fake: Flags) -> dict[str, float]:
         detector = NetworkDetector(self.network)
         batches = np.array_split(np.arange(len(fake)), math.ceil(len(fake) / detector.batch))
         logits = np.concatenate([detector.logits(pixels) for pixels in images.batches(batches)])

@@ -50,7 +50,7 @@ def prepared(
     )
 
 
-class Source:
+class PixelSource:
     """A set that is read every epoch: decoded once if it fits in memory, else again each time."""
 
     def __init__(self, samples: Sequence[Sample], preprocessing: Preprocessing, title: str) -> None:

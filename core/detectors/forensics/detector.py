@@ -49,7 +49,7 @@ class Settings(Strict):
     size: int | None = Field(default=None, ge=MIN_SIZE, le=MAX_SIZE)
 
 
-class Preprocessing(Strict):
+class ForensicPreprocessing(Strict):
     """A JPEG pass for lossless files, then the central square at this size."""
 
     size: int = Field(ge=MIN_SIZE, le=MAX_SIZE)
@@ -60,7 +60,7 @@ class Preprocessing(Strict):
 class ForensicDetector:
     """`weights` has a row for the joint score, then one for each of SCORES. Each ends in its intercept."""
 
-    preprocessing: Preprocessing
+    preprocessing: ForensicPreprocessing
     weights: Floats
 
     def score(self, samples: Sequence[Sample], context: Context) -> Output:
@@ -71,7 +71,7 @@ class ForensicDetector:
         return {"preprocessing": self.preprocessing.model_dump()}, {"weights": self.weights}
 
 
-def measure(sample: Sample, preprocessing: Preprocessing) -> list[float]:
+def measure(sample: Sample, preprocessing: ForensicPreprocessing) -> list[float]:
     """The numbers behind the scores; NaN if the file cannot be read."""
     try:
         image = equalised(sample.load(), preprocessing.jpeg_quality)
@@ -92,7 +92,7 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     """Fit every score on the training images."""
     samples, fake = [example.sample for example in train], labels(train)
     own_size = min(max(median_low(sample.short_side for sample in samples), MIN_SIZE), LARGEST_OWN_SIZE)
-    preprocessing = Preprocessing(
+    preprocessing = ForensicPreprocessing(
         size=settings.size or own_size, jpeg_quality=typical_quality(train, context)
     )
     values = _measure_all(samples, preprocessing, "Measuring signals")
@@ -112,10 +112,10 @@ def restore(config: dict[str, Any], tensors: Tensors) -> ForensicDetector:
     weights, shape = tensors["weights"], (1 + len(SCORES), MEASUREMENTS + 1)
     if weights.shape != shape:
         raise ValueError(f"weights is {weights.shape}, not {shape}")
-    return ForensicDetector(Preprocessing.model_validate(config["preprocessing"]), weights)
+    return ForensicDetector(ForensicPreprocessing.model_validate(config["preprocessing"]), weights)
 
 
-def _measure_all(samples: Sequence[Sample], preprocessing: Preprocessing, title: str = "") -> Floats:
+def _measure_all(samples: Sequence[Sample], preprocessing: ForensicPreprocessing, title: str = "") -> Floats:
     rows = parallel_map(partial(measure, preprocessing=preprocessing), samples, title, chunk=32)
     return np.fromiter(rows, (np.float64, MEASUREMENTS), len(samples))
 

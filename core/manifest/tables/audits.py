@@ -3,7 +3,7 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from core.manifest.tables.base import Base, ContentKey, Id, Json, Timestamp
+from core.manifest.tables.base import Base, Id, Json, PictureKey, Timestamp
 
 
 class Audit(Base):
@@ -17,23 +17,12 @@ class Audit(Base):
     created_at: Mapped[Timestamp]
 
 
-class Overlap(Base):
-    """A validation or test image that a model's evaluation leaves out: it is grouped with one it has seen."""
+class ExperimentScore(Base):
+    """An image's score in one experiment: after an edit, or from a fit that left its generator out."""
 
-    __tablename__ = "overlaps"
+    __tablename__ = "experiment_scores"
     __table_args__ = ({"sqlite_with_rowid": False},)
-    model_id: Mapped[int] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), primary_key=True)
-    image_id: Mapped[int] = mapped_column(
-        ForeignKey("images.id", ondelete="CASCADE"), primary_key=True, index=True
-    )
-
-
-class TrialScore(Base):
-    """An image's score in one trial of an audit: after an edit, or from a fit that left its generator out."""
-
-    __tablename__ = "trial_scores"
-    __table_args__ = ({"sqlite_with_rowid": False},)
-    trial: Mapped[str] = mapped_column(primary_key=True)
+    experiment: Mapped[str] = mapped_column(primary_key=True)
     image_id: Mapped[int] = mapped_column(
         ForeignKey("images.id", ondelete="CASCADE"), primary_key=True, index=True
     )
@@ -44,10 +33,10 @@ class TrialScore(Base):
 
 
 class Lightness(Base):
-    """What the search for a face found in a content."""
+    """What the search for a face found in a picture."""
 
     __tablename__ = "lightness"
-    content_id: Mapped[ContentKey]
+    picture_id: Mapped[PictureKey]
     face_found: Mapped[bool]
     lightness: Mapped[float | None]
     band: Mapped[int | None]

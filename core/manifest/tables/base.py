@@ -14,7 +14,7 @@ def now() -> str:
 
 Id = Annotated[int, mapped_column(primary_key=True)]
 Timestamp = Annotated[str, mapped_column(default=now)]
-ContentKey = Annotated[int, mapped_column(ForeignKey("contents.id"), primary_key=True)]
+PictureKey = Annotated[int, mapped_column(ForeignKey("pictures.id"), primary_key=True)]
 Json = dict[str, Any]
 
 

@@ -3,29 +3,29 @@
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from core.manifest.tables.base import Base, ContentKey, Id, Json, Timestamp
+from core.manifest.tables.base import Base, Id, Json, PictureKey, Timestamp
 
 
 class Edge(Base):
-    """Two contents that show one picture, with the evidence. The smaller id comes first."""
+    """Two pictures that show one picture, with the evidence. The smaller id comes first."""
 
     __tablename__ = "edges"
-    first_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), primary_key=True)
-    second_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), primary_key=True, index=True)
+    first_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True)
+    second_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True, index=True)
     method: Mapped[str]
     evidence: Mapped[Json]
 
 
 class Compared(Base):
-    """How far a content has been searched for duplicates: 1 by hash, 2 for edited copies too."""
+    """How far a picture has been searched for duplicates: 1 by hash, 2 for edited copies too."""
 
     __tablename__ = "compared"
-    content_id: Mapped[ContentKey]
+    picture_id: Mapped[PictureKey]
     depth: Mapped[int]
 
 
 class Separation(Base):
-    """A person's "not duplicates": contents in different parts of one action never share a cluster.
+    """A person's "not duplicates": pictures in different parts of one action never share a cluster.
 
     Human work, so rows are only ever added. An undo repeats the action's rows without a part.
     """
@@ -33,7 +33,7 @@ class Separation(Base):
     __tablename__ = "separations"
     id: Mapped[Id]
     action: Mapped[str] = mapped_column(index=True)
-    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), index=True)
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), index=True)
     part: Mapped[int | None]
     reviewer: Mapped[str]
     note: Mapped[str | None]
@@ -50,4 +50,4 @@ class Selection(Base):
 class Selected(Base):
     __tablename__ = "selected"
     selection_id: Mapped[int] = mapped_column(ForeignKey("selections.id"), primary_key=True)
-    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), primary_key=True, index=True)
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True, index=True)

@@ -12,16 +12,17 @@ class Decision(Base):
         CheckConstraint("decision IN ('real', 'fake', 'cannot_tell', 'exclude', 'undo')", name="decision"),
     )
     id: Mapped[Id]
-    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), index=True)
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), index=True)
     image_id: Mapped[int] = mapped_column(ForeignKey("images.id"), index=True)
-    """The file that was on screen."""
+    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id"), index=True)
+    """The file that was on screen, and its bytes."""
     reviewer: Mapped[str]
     decision: Mapped[str]
     undoes: Mapped[int | None] = mapped_column(ForeignKey("decisions.id"), unique=True)
     action: Mapped[str] = mapped_column(index=True)
     """Names one key press or click. Its decisions land once and are undone together."""
     overrules: Mapped[str | None]
-    """Earlier actions, space-separated, whose decision on this content the reviewer knowingly replaced."""
+    """Earlier actions, space-separated, whose decision on this picture the reviewer knowingly replaced."""
     queue: Mapped[str] = mapped_column(index=True)
     second: Mapped[bool]
     """A blind second review, which counts towards agreement."""
@@ -33,20 +34,20 @@ class Decision(Base):
 
 
 class Claim(Base):
-    """A content that one browser tab is about to show, which queues keep from other tabs until it expires."""
+    """A picture that one browser tab is about to show, which queues keep from other tabs until it expires."""
 
     __tablename__ = "claims"
-    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True)
-    seat: Mapped[str]
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id", ondelete="CASCADE"), primary_key=True)
+    tab: Mapped[str]
     expires: Mapped[float]
     """In seconds since the epoch."""
 
 
 class Skip(Base):
-    """A content that a reviewer passed over in a queue."""
+    """A picture that a reviewer passed over in a queue."""
 
     __tablename__ = "skips"
-    content_id: Mapped[int] = mapped_column(ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True)
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id", ondelete="CASCADE"), primary_key=True)
     reviewer: Mapped[str] = mapped_column(primary_key=True)
     queue: Mapped[str] = mapped_column(primary_key=True)
 

@@ -5,10 +5,10 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, select, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from core.manifest.tables.base import Base, ContentKey, Id, Json, Timestamp
+from core.manifest.tables.base import Base, Id, Json, PictureKey, Timestamp
 
 
-class Model(Base):
+class ModelRow(Base):
     __tablename__ = "models"
     __table_args__ = (
         Index("ix_models_champion", "is_champion", unique=True, sqlite_where=text("is_champion")),
@@ -26,12 +26,12 @@ class Model(Base):
 
 
 class ModelImage(Base):
-    """A content that a model was fitted (`train`) or calibrated (`val`) on, with its label then."""
+    """A picture that a model was fitted (`train`) or calibrated (`val`) on, with its label then."""
 
     __tablename__ = "model_images"
     __table_args__ = ({"sqlite_with_rowid": False},)
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
-    content_id: Mapped[ContentKey]
+    picture_id: Mapped[PictureKey]
     role: Mapped[str]
     label: Mapped[str]
     out_of_fold: Mapped[float | None]
@@ -41,7 +41,7 @@ class Prediction(Base):
     __tablename__ = "predictions"
     __table_args__ = (Index(None, "model_id", "probability"), {"sqlite_with_rowid": False})
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"), primary_key=True)
-    content_id: Mapped[ContentKey]
+    picture_id: Mapped[PictureKey]
     probability: Mapped[float]
     """Calibrated, that the image is fake. At or above the model's threshold it is flagged."""
     logit: Mapped[float | None]
@@ -55,6 +55,17 @@ class Prediction(Base):
     """An ensemble's members and their probabilities."""
 
 
+class Overlap(Base):
+    """A validation or test image that a model's evaluation leaves out: it is grouped with one it has seen."""
+
+    __tablename__ = "overlaps"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), primary_key=True)
+    image_id: Mapped[int] = mapped_column(
+        ForeignKey("images.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+
+
 def model_id(name: str | None) -> Any:
     """A model's id, as an SQL expression; null where there is no such model."""
-    return select(Model.id).where(Model.name == name).scalar_subquery()
+    return select(ModelRow.id).where(ModelRow.name == name).scalar_subquery()

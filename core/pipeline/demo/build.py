@@ -3,10 +3,10 @@
 import shutil
 from dataclasses import dataclass, replace
 
-from core.audits.generators import audit_generators
-from core.audits.robustness import audit_robustness
-from core.pipeline.findings import findings
+from core.audits.generators.audit import audit_generators
+from core.audits.robustness.audit import audit_robustness
 from core.pipeline.run import RunResult, run
+from core.reporting.findings import findings
 from core.workspace import Workspace
 
 HELD_OUT = "toy-smooth"

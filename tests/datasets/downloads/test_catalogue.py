@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from core.curation.splits import split
+from core.curation.splits.assign import split
 from core.datasets.downloads.catalogue import NTIRE, SETS
 from core.datasets.downloads.download import download
 from core.datasets.ingest import ingest

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from core.detectors import fitting
-from core.detectors.forensics import inspection
-from core.detectors.model import assemble
+from core.audits import inspection
 from core.detectors.protocol import Context, Example, Output, labels
 from core.features.samples import Sample
-from core.imaging.loader import Picture
+from core.imaging.loader import DecodedImage
+from core.models import fitting
+from core.models.model import assemble
 
 
 def picture(image):
-    return Picture(image, "JPEG", *image.size, lossless=False)
+    return DecodedImage(image, "JPEG", *image.size, lossless=False)
 
 
 def examples(photo, seeds, traced=True):

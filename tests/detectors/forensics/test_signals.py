@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scipy import ndimage, stats
 
-from core.detectors.forensics import drawing, frequency, geometry, inspection
-from core.imaging.loader import Picture
+from core.audits import inspection
+from core.detectors.forensics import drawing, frequency, geometry
+from core.imaging.loader import DecodedImage
 
 ROWS, COLUMNS = np.mgrid[:256, :256]
 
@@ -69,7 +70,7 @@ def test_light_from_all_sides_or_none_is_ambiguous():
 @given(st.integers(1, 900), st.integers(1, 90), st.sampled_from([1, 2, 256]))
 def test_any_shape_or_flat_image_gives_finite_signals_and_drawings_or_none(width, height, levels):
     image = Image.fromarray(np.random.default_rng(0).integers(0, levels, (height, width, 3), np.uint8))
-    found = inspection.signals(Picture(image, "PNG", width, height, lossless=True))
+    found = inspection.signals(DecodedImage(image, "PNG", width, height, lossless=True))
     assert drawing.heat_map(image, np.zeros((4, 4), np.float32)).size == drawing.enlarged(image).size
     if found is None:
         assert min(width, height) < 19

@@ -149,7 +149,7 @@ class Desk {
 
   // The cause and the note go with one move, and never linger for the next.
   play(kind, images, fields) {
-    const shown = images.map(({ image_id, content_id, sha256 }) => ({ image_id, content_id, sha256 }));
+    const shown = images.map(({ image_id, picture_id, sha256 }) => ({ image_id, picture_id, sha256 }));
     const why = { cause: this.cause, note: this.note.value.trim() || null };
     this.outbox.add({ kind, images: shown, queue: this.data.queue, ...why, ...fields });
     this.annotate(null, "");

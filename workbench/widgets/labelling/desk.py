@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from core.errors import FauxlensError, UsageError
 from core.manifest.audits import digest
 from core.palette import COLOURS
-from core.review.moves import Move, ReviewSettings, play
+from core.review.actions import Move, ReviewSettings, play
 from core.workspace import Workspace
 from workbench.pictures import picture_url
 from workbench.widgets import session

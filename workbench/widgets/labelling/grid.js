@@ -42,7 +42,7 @@ class Grid extends Desk {
         enter: () => this.enlarge(this.cursor),
       }),
       a: () => this.select(() => true),
-      i: () => this.select((image) => !this.selected.has(image.content_id)),
+      i: () => this.select((image) => !this.selected.has(image.picture_id)),
       escape: () => this.select(() => false),
       "[": () => this.turnPage(-1),
       "]": () => this.turnPage(1),
@@ -63,17 +63,17 @@ class Grid extends Desk {
   }
 
   select(test) {
-    this.selected = new Set(this.usable.filter(test).map((image) => image.content_id));
+    this.selected = new Set(this.usable.filter(test).map((image) => image.picture_id));
     this.draw();
   }
 
   toggle(index, extend) {
     const { images } = this.data;
     const ends = extend && this.cursor >= 0 ? [this.cursor, index] : [index];
-    const span = images.slice(Math.min(...ends), Math.max(...ends) + 1).map((image) => image.content_id);
-    const on = extend || !this.selected.has(images[index].content_id);
+    const span = images.slice(Math.min(...ends), Math.max(...ends) + 1).map((image) => image.picture_id);
+    const on = extend || !this.selected.has(images[index].picture_id);
     this.cursor = index;
-    this.select(({ content_id }) => (span.includes(content_id) ? on : this.selected.has(content_id)));
+    this.select(({ picture_id }) => (span.includes(picture_id) ? on : this.selected.has(picture_id)));
   }
 
   moveCursor(by, extend) {
@@ -102,7 +102,7 @@ class Grid extends Desk {
 
   decide(kind) {
     if (this.lightbox.open) return; // the selection is hidden behind another picture
-    const images = this.usable.filter((image) => this.selected.has(image.content_id));
+    const images = this.usable.filter((image) => this.selected.has(image.picture_id));
     if (!images.length) return this.say("Select some images first.", true);
     this.play(kind, images, { seen: this.data.seen, picked: this.data.picked });
     this.say(`${number(images.length)} marked ${words(kind)}.`);
@@ -132,13 +132,13 @@ class Grid extends Desk {
     images.forEach((image, index) => {
       const tile = this.board.children[index];
       tile.className = `tile ${image.label ?? "none"}${index === this.cursor ? " cursor" : ""}`;
-      tile.ariaSelected = this.selected.has(image.content_id);
+      tile.ariaSelected = this.selected.has(image.picture_id);
       const score = image.probability !== null && `${percent(image.probability)} fake`;
       const state = { declared: image.label, decided: `${image.label} ✓` }[image.label_state];
       const usable = image.status === "ok";
       tile.children[1].textContent = [usable && (state ?? words(image.label_state)), score].filter(Boolean).join(" · ");
     });
-    const count = this.usable.filter((image) => this.selected.has(image.content_id)).length;
+    const count = this.usable.filter((image) => this.selected.has(image.picture_id)).length;
     this.chosen.textContent = `${number(count)} selected`;
     for (const node of this.deciders) node.disabled = !count;
     const last = this.steps.at(-1);

@@ -41,7 +41,7 @@ class Triage extends Desk {
       kind === "skip" ? (skipped += change) : (done += change);
     };
     for (const move of this.outbox.moves.filter((move) => move.queue === this.data.queue)) {
-      const others = hand.filter((card) => card.content_id !== move.card.content_id);
+      const others = hand.filter((card) => card.picture_id !== move.card.picture_id);
       const step = steps.find(([{ action }]) => action === (move.target ?? move.action));
       if (move.kind === "undo" && step) {
         [hand, steps] = [[move.card, ...others], steps.filter((other) => other !== step)];

@@ -9,9 +9,9 @@ import streamlit as st
 from core.errors import FauxlensError
 from core.imaging.loader import decode
 from core.manifest.pictures import content_bytes
-from core.review.moves import unskip
+from core.review.actions import unskip
 from core.review.queues import Queue
-from core.review.sitting import Sitting, release
+from core.review.session import Sitting, release
 from core.workspace import Workspace
 from workbench.widgets.labelling.desk import open_desk
 from workbench.widgets.text import literal

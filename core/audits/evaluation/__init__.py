@@ -1,0 +1,1 @@
+"""A model's error rates, curves and slices on each split."""

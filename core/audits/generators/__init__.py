@@ -1,0 +1,1 @@
+"""How a recipe does on generators that it was not trained on."""

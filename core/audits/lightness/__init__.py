@@ -1,0 +1,1 @@
+"""Whether a model's errors depend on the apparent lightness of faces."""

@@ -1,1 +1,0 @@
-"""Each audit's result laid out once, for the terminal, the workbench and the report alike."""

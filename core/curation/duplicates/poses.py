@@ -1,0 +1,68 @@
+"""Where an edited copy lies in its original."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TURNS = (
+    "",
+    "turned by 90 degrees",
+    "upside down",
+    "turned by 90 degrees",
+    "mirrored",
+    "mirrored and turned by 90 degrees",
+    "flipped",
+    "mirrored and turned by 90 degrees",
+)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle, in fractions of a picture's sides."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @classmethod
+    def centred(cls, width: float, height: float) -> "Window":
+        return cls((1 - width) / 2, (1 - height) / 2, width, height)
+
+    def overlap(self, other: "Window") -> float:
+        """Shared area over the area of the larger one."""
+        across = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
+        down = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)
+        larger = max(self.width * self.height, other.width * other.height)
+        return max(across, 0) * max(down, 0) / larger
+
+
+ALL = Window.centred(1, 1)
+MIDDLE = Window.centred(0.6875, 0.6875)  # whole thumbnail pixels, clear of frames and captions
+
+
+@dataclass(frozen=True)
+class Pose:
+    """The `view` of one picture, after `turn` (a position in TURNS), is the `window` of another."""
+
+    window: Window = ALL
+    view: Window = ALL
+    turn: int = 0
+
+    def describe(self) -> str:
+        """The evidence in words, for the person who reviews a cluster."""
+        area = self.window.width * self.window.height / (self.view.width * self.view.height)
+        shared = min(area, 1 / area)
+        notes = [
+            TURNS[self.turn],
+            f"one shows {shared:.0%} of the other" if shared < 0.95 else "",
+            "same in the middle" if self.view != ALL else "",
+        ]
+        return ", ".join(filter(None, notes)) or "same picture"
+
+
+def turned(pictures: NDArray[Any], turn: int) -> NDArray[Any]:
+    """One of the eight ways to turn and mirror the last two axes."""
+    return np.rot90(pictures[..., ::-1] if turn >= 4 else pictures, turn, axes=(-2, -1))

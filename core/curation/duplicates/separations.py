@@ -1,0 +1,79 @@
+"""A person's "not duplicates", which holds through every later `dedupe`. Undoing it adds rows too."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import func, insert, select
+
+from core.curation.duplicates.clusters import STANDING, recluster
+from core.errors import UsageError
+from core.manifest.database import reading, writing
+from core.manifest.tables.curation import Separation
+from core.manifest.tables.images import Content
+from core.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Separated:
+    action: str
+    reviewer: str
+    created_at: str
+    sha256s: list[str]
+
+
+def separate(
+    workspace: Workspace,
+    different: Collection[int],
+    rest: Collection[int],
+    reviewer: str,
+    action: str,
+    note: str | None = None,
+) -> None:
+    """Record that each `different` content duplicates neither another of them nor any of the `rest`.
+
+    Repeating an action records nothing.
+    """
+    parts = dict.fromkeys(rest, 0) | {content: part for part, content in enumerate(different, 1)}
+    if len(set(parts.values())) < 2:
+        raise UsageError("Only different files can be told apart; identical bytes are always duplicates.")
+    if not reviewer.strip():
+        raise UsageError("A decision needs the reviewer's name.")
+    common = {"action": action, "reviewer": reviewer.strip(), "note": note or None}
+    with writing(workspace) as connection:
+        if not connection.scalar(select(Separation.id).where(Separation.action == action).limit(1)):
+            connection.execute(
+                insert(Separation), [{"picture_id": c, "part": p, **common} for c, p in parts.items()]
+            )
+            recluster(connection)
+
+
+def rejoin(workspace: Workspace, action: str, reviewer: str) -> None:
+    """Undo a separation."""
+    standing = select(Separation.picture_id).where(Separation.action == action, STANDING)
+    with writing(workspace) as connection:
+        if rows := [
+            {"picture_id": c, "action": action, "reviewer": reviewer} for c in connection.scalars(standing)
+        ]:
+            connection.execute(insert(Separation), rows)
+            recluster(connection)
+
+
+def separations(workspace: Workspace, offset: int, limit: int) -> list[Separated]:
+    """A page of the standing separations, newest first."""
+    query = (
+        select(
+            Separation.action, Separation.reviewer, Separation.created_at, func.group_concat(Content.sha256)
+        )
+        .join(Content, Content.picture_id == Separation.picture_id)
+        .where(STANDING)
+        .group_by(Separation.action)
+        .order_by(func.max(Separation.id).desc())
+    )
+    with reading(workspace) as connection:
+        rows = connection.execute(query.offset(offset).limit(limit))
+        return [Separated(action, reviewer, at, sha256s.split(",")) for action, reviewer, at, sha256s in rows]
+
+
+def count(workspace: Workspace) -> int:
+    with reading(workspace) as connection:
+        return connection.scalar(select(func.count(Separation.action.distinct())).where(STANDING)) or 0

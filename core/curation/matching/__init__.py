@@ -1,0 +1,1 @@
+"""Selecting real and fake images with the same file properties."""

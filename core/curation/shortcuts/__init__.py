@@ -1,0 +1,1 @@
+"""Whether file properties alone predict the label."""

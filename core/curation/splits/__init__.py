@@ -1,0 +1,1 @@
+"""Assigning groups of pictures to training, validation and test."""

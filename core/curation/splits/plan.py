@@ -1,0 +1,157 @@
+"""Which side each file goes to. Arrays in, arrays out; `splits` reads and writes the manifest."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.errors import FauxlensError
+
+Ints = NDArray[np.int64]
+Outcome = tuple[str | None, str | None]
+"""A side, or the reason for having none."""
+OPEN_SIDES = ("train", "val", "test")
+BLANK = "blank image"
+
+
+@dataclass(frozen=True)
+class SplitSettings:
+    """The `[split]` section of `fauxlens.toml`."""
+
+    hold_out: list[str] = field(default_factory=list)
+    val: float = 0.15
+    test: float = 0.15
+    max_val: int = 10_000
+    """More validation images than this improve no calibration, and are better spent on training."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.val > 0 and self.test >= 0 and self.val + self.test < 1 and self.max_val > 0):
+            raise FauxlensError("In [split] of fauxlens.toml, val must be above 0 and val + test below 1.")
+
+
+class FileKind(NamedTuple):
+    """All that the plan needs to know of a file. Many files share one."""
+
+    label: str | None
+    generator: str | None = None
+    source: str | None = None
+    category: str | None = None
+    allowed: tuple[str, ...] = OPEN_SIDES
+    """Where its set, a hold-out or the way it was picked lets it go; the least protected first."""
+    declared: bool = False
+    """Whether its set or a hold-out, rather than chance, gave it a place."""
+    was: str | None = None
+    """The file's side until now."""
+    remembered: str | None = None
+    """The most protected side that its content has been on."""
+    blank: bool = False
+
+
+def protection(side: str) -> tuple[int, str]:
+    """Sorts sides from train, through val and test, to those held out."""
+    return (OPEN_SIDES.index(side) if side in OPEN_SIDES else len(OPEN_SIDES)), side
+
+
+def plan(
+    kinds: Sequence[FileKind], kind: Ints, group: Ints, luck: Ints, settings: SplitSettings
+) -> tuple[list[Outcome], Ints]:
+    """The distinct outcomes, and each file's index into them.
+
+    `kind` indexes `kinds`, and `luck` is a number drawn from each file's content.
+    """
+    sides = sorted(
+        {*OPEN_SIDES, *(s for k in kinds for s in (*k.allowed, k.remembered) if s)}, key=protection
+    )
+    claims = np.array([max((sides.index(side) for side in _claims(k)), default=-1) for k in kinds], np.int64)
+    _, group = np.unique(group, return_inverse=True)
+    side = np.full(group.max(initial=-1) + 1, -1)
+    np.maximum.at(side, group, claims[kind])
+    _deal(kinds, kind, group, luck, side, sides, settings)
+
+    pairs, index = np.unique(kind * (len(sides) + 1) + side[group] + 1, return_inverse=True)
+    chosen = [None, *sides]
+    return [_outcome(kinds[pair // len(chosen)], chosen[pair % len(chosen)]) for pair in pairs], index
+
+
+def _claims(kind: FileKind) -> list[str]:
+    """The sides that a file needs its group to be at least as protected as."""
+    fixed = kind.declared and len(kind.allowed) == 1
+    return (
+        [] if kind.blank else [side for side in (kind.remembered, kind.allowed[0] if fixed else None) if side]
+    )
+
+
+def _outcome(kind: FileKind, side: str | None) -> Outcome:
+    if kind.blank:
+        return None, BLANK
+    if side is None or not (kind.label or kind.was or kind.declared):
+        return None, None
+    # A group follows what is held out, except other generators' images, which would blur its figures.
+    follows = side not in OPEN_SIDES and kind.generator is None and kind.allowed[0] in OPEN_SIDES
+    fits = side in kind.allowed and (len(kind.allowed) == 1 or kind.remembered in (None, side))
+    if side == kind.was or fits or follows or (side == kind.remembered and not kind.declared):
+        return side, None
+    return None, f"grouped with an image in {side}"
+
+
+def _deal(
+    kinds: Sequence[FileKind],
+    kind: Ints,
+    group: Ints,
+    luck: Ints,
+    side: Ints,
+    sides: list[str],
+    settings: SplitSettings,
+) -> None:
+    """Fill in `side` for groups that have none, keeping each stratum near the wanted shares as it grows."""
+    usable = np.flatnonzero(np.array([bool(k.label) and not k.blank for k in kinds], bool)[kind])
+    freedom = np.array([len(k.allowed) for k in kinds], np.int64)
+    mixed = (
+        luck[usable].astype(np.uint64) ^ np.uint64(random.Random(settings.seed).getrandbits(64))
+    ) * np.uint64(
+        0x9E3779B97F4A7C15  # Fibonacci hashing: it spreads a change of seed over the leading bits
+    )
+    real = np.array([k.label == "real" for k in kinds], bool)
+    order = usable[np.lexsort((mixed, real[kind[usable]], freedom[kind[usable]]))]
+    _, first, sizes = np.unique(group[order], return_index=True, return_counts=True)
+    by_luck = np.argsort(first)
+    leaders, sizes = order[first[by_luck]], sizes[by_luck]  # the most constrained member, fakes first
+
+    strata = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
+    val = min(settings.val, settings.max_val / max(1, int((freedom[kind[usable]] > 1).sum())))
+    shares = {"train": 1 - val - settings.test, "val": val, "test": settings.test}
+    counts: dict[object, Counter[str]] = defaultdict(Counter)
+    settled = side[group[leaders]] >= 0
+    for k, s, size in zip(
+        kind[leaders[settled]].tolist(), side[group[leaders[settled]]], sizes[settled], strict=True
+    ):
+        counts[strata[k]][sides[s]] += int(size)
+    # A stratum's own offsets make rounding fair, so that many tiny strata do not all land in train.
+    offsets = {
+        s: {name: random.Random(f"{settings.seed}{s}{name}").random() for name in shares} for s in set(strata)
+    }
+    for leader, size in zip(leaders[~settled].tolist(), sizes[~settled].tolist(), strict=True):
+        stratum = strata[kind[leader]]
+        name = _neediest(stratum[-1], shares, counts[stratum], offsets[stratum], size)
+        counts[stratum][name] += size
+        side[group[leader]] = sides.index(name)
+
+
+def _neediest(
+    allowed: tuple[str, ...],
+    shares: dict[str, float],
+    counts: Counter[str],
+    offsets: dict[str, float],
+    size: int,
+) -> str:
+    total = counts.total() + size
+    scale = 1 if allowed[0] == "train" else sum(shares[name] for name in allowed)
+    for name in reversed(allowed[1:]):
+        if counts[name] + (size + 1) / 2 <= shares[name] / scale * total + offsets[name]:
+            return name
+    return allowed[0]

@@ -1,0 +1,1 @@
+"""Looking after a workspace: backup, check, prune, relink and forget."""

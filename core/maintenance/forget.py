@@ -1,0 +1,153 @@
+"""`forget`: erase what the workspace holds about an image, and keep it from coming back."""
+
+import hashlib
+import re
+import shutil
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection, Select, delete, func, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from core.curation.duplicates.clusters import recluster
+from core.datasets.roots import absolute
+from core.errors import FauxlensError, UnreadableImageError, UsageError
+from core.features import cache
+from core.imaging.containers import read_bytes
+from core.maintenance.backups import list_backups
+from core.manifest.database import reading, writing
+from core.manifest.tables.audits import Audit
+from core.manifest.tables.base import Base
+from core.manifest.tables.decisions import Decision
+from core.manifest.tables.images import FORGOTTEN, IMAGE_PATH, OK, Content, Forgotten, Image, Picture, Root
+from core.manifest.tables.models import ModelImage, ModelRow
+from core.workspace import Workspace
+
+MOST = 10_000  # images at a time; SQLite takes about 32,000 values in a statement
+_BLANKED = ("picture_id", "label", "cluster_id", "group_id", "assigned", "content_id", "left_out")
+
+
+@dataclass(frozen=True)
+class Erased:
+    sha256: list[str]
+    files: list[str]
+    """Every file with those bytes. They stay on disk; their paths are kept, to pass them over."""
+    decisions: int
+    models: list[str]
+    """Fitted or calibrated on them. A model is never altered."""
+    backups: list[Path]
+    """Those that still hold them. A backup is never altered."""
+    similar: list[str]
+    """Near-duplicates, which have other bytes and are not forgotten."""
+
+
+def forget(workspace: Workspace, images: Sequence[str], *, dry_run: bool = False) -> Erased:
+    """Each of `images` is a path, an image id or a SHA-256. Forgetting again finishes an interrupted one."""
+    if len(images) > MOST:
+        raise UsageError(f"Forget at most {MOST:,} images at a time.")
+    with workspace.lock():
+        with reading(workspace) as connection:
+            hashes = sorted({_sha256(connection, image) for image in images})
+            contents = select(Content.picture_id).where(Content.sha256.in_(hashes))
+            theirs = Image.picture_id.in_(contents)
+            paths = select(IMAGE_PATH).join_from(Image, Root).order_by(Image.id)
+            near = (
+                Image.cluster_id.in_(select(Image.cluster_id).where(theirs)) & ~theirs & (Image.status == OK)
+            )
+            fitted = select(ModelImage.model_id).where(ModelImage.picture_id.in_(contents))
+            erased = Erased(
+                hashes,
+                list(connection.scalars(paths.where(theirs))),
+                connection.execute(
+                    select(func.count()).where(Decision.picture_id.in_(contents))
+                ).scalar_one(),
+                list(
+                    connection.scalars(
+                        select(ModelRow.name).where(ModelRow.id.in_(fitted)).order_by(ModelRow.id)
+                    )
+                ),
+                _backups_holding(workspace, hashes),
+                list(connection.scalars(paths.where(near))),
+            )
+        if not dry_run:
+            _erase_caches(workspace, hashes)
+            _erase_rows(workspace, hashes, contents)
+    return erased
+
+
+def _sha256(connection: Connection, image: str) -> str:
+    if re.fullmatch("[0-9a-fA-F]{64}", image):
+        return image.lower()
+    query = select(Content.sha256).select_from(Image).join(Content).join(Root)
+    if re.fullmatch("[0-9]{1,18}", image):
+        if Path(image).exists():
+            raise UsageError(f"{image} is both a file and an image id. Write ./{image} for the file.")
+        found = connection.scalar(query.where(Image.id == int(image)))
+    else:
+        spellings = {Path(image).expanduser().absolute().as_posix(), absolute(image)}
+        tails = {path[cut.end() :] for path in spellings for cut in re.finditer("/|$", path)}
+        indexed = Image.root_id.in_(select(Root.id)) & Image.rel_path.in_(tails)
+        found = connection.scalar(query.where(indexed, IMAGE_PATH.in_(spellings)))
+        with suppress(UnreadableImageError):  # a copy from anywhere names the image just as well
+            found = found or hashlib.sha256(read_bytes(absolute(image))).hexdigest()
+    if found is None:
+        raise UsageError(f"{image} is no image's path, id or SHA-256. Nothing was forgotten.")
+    return found
+
+
+def _erase_caches(workspace: Workspace, hashes: list[str]) -> None:
+    """Features go one by one. Whatever else is cached may blend many images, so all of it goes."""
+    cache.erase(workspace.cache_dir, hashes)
+    for path in workspace.cache_dir.iterdir():
+        if not path.name.startswith(cache.FILE_NAME):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    (workspace.root / "report.html").unlink(missing_ok=True)  # it embeds thumbnails
+    _scrub(workspace.cache_dir / cache.FILE_NAME, "PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _erase_rows(workspace: Workspace, hashes: list[str], contents: Select[int]) -> None:
+    files = select(Image.id).where(Image.picture_id.in_(contents))
+    with writing(workspace) as connection:
+        connection.execute(insert(Forgotten).on_conflict_do_nothing(), [{"sha256": each} for each in hashes])
+        for key in (key for table in Base.metadata.tables.values() for key in table.foreign_keys):
+            table = key.parent.table
+            if key.column.table is Picture.__table__ and table not in (Image.__table__, Content.__table__):
+                connection.execute(delete(table).where(key.parent.in_(contents)))
+            elif key.column.table is Image.__table__ and table is not Decision.__table__:
+                connection.execute(delete(table).where(key.parent.in_(files)))
+        blank = dict.fromkeys(_BLANKED) | {"status": FORGOTTEN, "label_state": "unlabelled"}
+        connection.execute(update(Image).where(Image.picture_id.in_(contents)).values(blank))
+        ids = connection.scalars(contents).all()
+        connection.execute(delete(Content).where(Content.picture_id.in_(ids)))
+        connection.execute(delete(Picture).where(Picture.id.in_(ids)))
+        connection.execute(delete(Audit).where(Audit.kind == "map"))  # it places each image by its features
+        recluster(connection)
+    # Deleted rows linger in free pages and in the write-ahead log until both are rewritten.
+    _scrub(workspace.manifest_path, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _scrub(database: Path, script: str) -> None:
+    try:
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            connection.executescript(script)
+    except sqlite3.OperationalError as error:
+        raise FauxlensError(
+            f"Cannot rewrite {database} ({error}), so traces may remain. Forget again."
+        ) from None
+
+
+def _backups_holding(workspace: Workspace, hashes: list[str]) -> list[Path]:
+    copies = {path: Workspace(path).manifest_path for path in list_backups(workspace)}
+    copies |= {path: path for path in sorted(workspace.backups_dir.glob("before-migration-*.db"))}
+    query = f"SELECT 1 FROM contents WHERE sha256 IN ({', '.join('?' * len(hashes))})"
+    holding = []
+    for path, database in copies.items():
+        try:
+            with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as copy:
+                holding += [path] if copy.execute(query, hashes).fetchone() else []
+        except sqlite3.DatabaseError:  # one that cannot be searched may hold them
+            holding.append(path)
+    return holding

@@ -1,0 +1,135 @@
+"""`prune`: keep caches, challengers, backups and job logs from growing without end."""
+
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import delete, select, update
+
+from core.errors import UsageError
+from core.features import cache
+from core.maintenance.backups import list_backups
+from core.manifest.database import reading, writing
+from core.manifest.tables.audits import Audit, ExperimentScore
+from core.manifest.tables.base import Base
+from core.manifest.tables.models import ModelRow
+from core.manifest.tables.runs import Run
+from core.models.promotion import predecessor
+from core.workspace import Workspace
+
+JOBS = 20
+DRAFT_SECONDS = 24 * 3600  # nothing that is still being written is this old
+
+
+@dataclass(frozen=True)
+class Retention:
+    """The `[prune]` settings."""
+
+    cache_gb: float = 20.0
+    models: int = 10
+    backups: int = 7
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.cache_gb < 1e9 and self.models >= 1 and self.backups >= 1):
+            raise UsageError(
+                "Pruning needs `cache_gb` of 0 or more, and `models` and `backups` of 1 or more."
+            )
+
+
+@dataclass(frozen=True)
+class Pruned:
+    cache_bytes: int
+    models: list[str]
+    backups: list[Path]
+
+    @property
+    def sentence(self) -> str:
+        parts = [f"{self.cache_bytes / 1e6:,.1f} MB of cache"] if self.cache_bytes else []
+        parts += [f"model {name}" for name in self.models] + [f"backup {path.name}" for path in self.backups]
+        return f"Pruned: {', '.join(parts)}." if parts else "Nothing to prune."
+
+
+def prune(
+    workspace: Workspace, keep: Retention | None = None, *, any_model: bool = False, dry_run: bool = False
+) -> Pruned:
+    """Only `retrain`'s models expire, unless `any_model`; the champion and the one before never do."""
+    keep = keep or workspace.settings("prune", Retention)
+    with workspace.lock():
+        models = _expired(workspace, keep.models, any_model)
+        backups = list_backups(workspace)[: -keep.backups]
+        before, cap = _size(workspace.cache_dir), int(keep.cache_gb * 1e9)
+        if dry_run:
+            return Pruned(max(0, before - cap), models, backups)
+        for name in models:
+            _delete_model(workspace, name)
+        for path in (*backups, *sorted(workspace.jobs_dir.glob("[0-9]*"))[:-JOBS], *_drafts(workspace)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if before <= cap:
+            return Pruned(0, models, backups)
+        _trim_cache(workspace.cache_dir, cap)
+        return Pruned(max(0, before - _size(workspace.cache_dir)), models, backups)
+
+
+def _expired(workspace: Workspace, keep: int, any_model: bool) -> list[str]:
+    query = select(ModelRow.name, ModelRow.is_champion).order_by(ModelRow.id.desc())
+    if not any_model:
+        query = query.where(ModelRow.id.in_(select(Run.model_id).where(Run.command == "retrain")))
+    with reading(workspace) as connection:
+        rows = [row for row in connection.execute(query) if (workspace.models_dir / row.name).is_dir()]
+    spared = predecessor(workspace)
+    return [row.name for row in rows[keep:] if not row.is_champion and row.name != spared]
+
+
+def _delete_model(workspace: Workspace, name: str) -> None:
+    """Its rows go before its bundle, so a kill between the two leaves no model that cannot load."""
+    with writing(workspace) as connection:
+        model = connection.execute(select(ModelRow).where(ModelRow.name == name)).one()
+        if model.is_champion:  # promoted a moment ago
+            return
+        connection.execute(delete(Audit).where(Audit.model_id == model.id))
+        connection.execute(
+            delete(ExperimentScore).where(
+                ExperimentScore.experiment.startswith(f"edit:{name}:", autoescape=True)
+            )
+        )
+        connection.execute(
+            update(ModelRow).where(ModelRow.parent_id == model.id).values(parent_id=model.parent_id)
+        )
+        for key in (key for table in Base.metadata.tables.values() for key in table.foreign_keys):
+            if key.column.table is ModelRow.__table__:
+                column = key.parent
+                clear = (
+                    update(column.table).values({column: None}) if column.nullable else delete(column.table)
+                )
+                connection.execute(clear.where(column == model.id))
+        connection.execute(delete(ModelRow).where(ModelRow.id == model.id))
+    shutil.rmtree(workspace.models_dir / name)
+
+
+def _drafts(workspace: Workspace) -> list[Path]:
+    """What killed commands were in the middle of writing."""
+    folders = (workspace.models_dir, workspace.backups_dir)
+    drafts = [draft.parent for folder in folders for draft in folder.glob(".*/draft")]
+    drafts += workspace.backups_dir.glob(".*.before-migration-*")
+    return [draft for draft in drafts if time.time() - draft.stat().st_mtime > DRAFT_SECONDS]
+
+
+def _trim_cache(folder: Path, cap: int) -> None:
+    """Other files go first, the oldest leading, since features cost the most to compute again."""
+    others = [path for path in _files(folder) if not path.name.startswith(cache.FILE_NAME)]
+    excess = _size(folder) - cap
+    for path in sorted(others, key=lambda path: path.stat().st_mtime):
+        if excess > 0:
+            excess -= path.stat().st_size
+            path.unlink()
+    if excess > 0:
+        cache.trim(folder, cap)
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in _files(folder))

@@ -1,0 +1,146 @@
+"""A model on disk: an immutable folder of safetensors, JSON and CSV. Nothing is unpickled.
+
+The weights file carries a copy of the card, which ties the weights to their architecture, label
+order and preprocessing, so an edited card is refused by the name of the field that changed.
+"""
+
+import csv
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from core.detectors import recipes
+from core.detectors.protocol import Strict, Tensors
+from core.errors import FauxlensError
+from core.models.model import LABEL_ORDER, Card, Model
+
+CARD, WEIGHTS, IMAGES = "model.json", "weights.safetensors", "images.csv"
+# The words for a card's fields in a refusal, by a part of the field's path.
+_FIELD_NAMES = {
+    "labels": "label order",
+    "method": "architecture",
+    "architecture": "architecture",
+    "backbone": "architecture",
+    "layers": "architecture",
+    "extractor": "preprocessing",
+    "preprocessing": "preprocessing",
+    "jpeg_quality": "preprocessing",
+}
+
+
+class FittedImage(NamedTuple):
+    """An image behind a model, as it was labelled then. `role` is train or val."""
+
+    sha256: str
+    role: str
+    label: str
+    out_of_fold: float | None = None
+
+
+class _Saved(Strict):
+    card: Card
+    sha256: dict[str, str]
+
+
+def write(folder: Path, card: Card, tensors: Tensors, images: Iterable[FittedImage]) -> None:
+    """Create the bundle `folder`, whole or not at all."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
+        (draft / WEIGHTS).write_bytes(save(arrays, {"card": card.model_dump_json()}))
+        with (draft / IMAGES).open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file, lineterminator="\n")
+            table.writerow(FittedImage._fields)
+            table.writerows(images)
+        saved = _Saved(card=card, sha256={n: _digest(draft / n) for n in (WEIGHTS, IMAGES)})
+        (draft / CARD).write_text(saved.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        for name in (WEIGHTS, IMAGES, CARD):
+            with (draft / name).open("rb+") as written:
+                os.fsync(written.fileno())
+        draft.rename(folder)
+
+
+def read_card(folder: Path) -> Card:
+    """A bundle's card alone, which needs no torch."""
+    return _saved(folder).card
+
+
+def read_images(folder: Path) -> Iterator[FittedImage]:
+    """The images that a bundle was fitted and calibrated on."""
+    with (folder / IMAGES).open(newline="", encoding="utf-8") as file:
+        for sha256, role, label, unseen in islice(csv.reader(file), 1, None):
+            yield FittedImage(sha256, role, label, float(unseen) if unseen else None)
+
+
+def read_parts(folder: Path) -> tuple[Card, Tensors]:
+    """A bundle's card and arrays, once they are shown to be the ones that were saved together."""
+    saved = _saved(folder)
+    for name in (WEIGHTS, IMAGES):
+        if not (folder / name).is_file():
+            raise _refusal(folder, f"{name} is missing")
+        if _digest(folder / name) != saved.sha256.get(name):
+            raise _refusal(folder, f"{name} has a wrong checksum")
+    if saved.card.labels != LABEL_ORDER:
+        raise _refusal(folder, f"its label order is {saved.card.labels}, not {LABEL_ORDER}")
+    try:
+        with safe_open(folder / WEIGHTS, "numpy") as weights:
+            original = json.loads((weights.metadata() or {}).get("card", "{}"))
+    except (SafetensorError, ValueError) as error:
+        raise _refusal(folder, f"{WEIGHTS} cannot be read ({error})") from error
+    for path, found, expected in _differences(saved.card.model_dump(mode="json"), original):
+        what = next((word for key, word in _FIELD_NAMES.items() if key in path), "card")
+        problem = f"{'.'.join(path)} is {found}, but the weights were saved with {expected}"
+        raise _refusal(folder, f"its {what} is wrong: {problem}")
+    return saved.card, load_file(folder / WEIGHTS)
+
+
+def read(folder: Path) -> Model:
+    """The model in a bundle, after every check."""
+    card, tensors = read_parts(folder)
+    try:
+        detector = recipes.method(card.method).restore(card.detector, tensors)
+    except (ValueError, KeyError) as error:
+        raise _refusal(folder, f"its architecture does not fit its weights ({error})") from error
+    return Model(detector, card, folder.name)
+
+
+def _saved(folder: Path) -> _Saved:
+    try:
+        return _Saved.model_validate_json((folder / CARD).read_bytes())
+    except OSError as error:
+        raise _refusal(folder, f"{CARD} cannot be read ({error.strerror})") from error
+    except ValidationError as error:
+        raise _refusal(folder, f"{CARD} is not valid ({recipes.first_problem(error)})") from error
+
+
+def _differences(
+    found: Any, expected: Any, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if isinstance(found, dict) and isinstance(expected, dict):
+        for key in {**found, **expected}:
+            yield from _differences(found.get(key), expected.get(key), (*path, key))
+    elif found != expected:
+        yield path, found, expected
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _refusal(folder: Path, problem: str) -> FauxlensError:
+    return FauxlensError(
+        f"The model in {folder} is refused: {problem}. Restore it from a backup, or train again."
+    )

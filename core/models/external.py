@@ -1,0 +1,105 @@
+"""Another detector's predictions, read from a table, so that it is audited like any model."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from core.datasets.matching import PathIndex
+from core.datasets.tables import Record, read_table, value
+from core.errors import FauxlensError, UsageError
+from core.manifest.database import reading, writing
+from core.manifest.tables.images import IMAGE_PATH, OK, Image, Root
+from core.manifest.tables.models import ModelRow, Prediction
+from core.parallel import batched
+from core.workspace import Workspace
+
+EXTERNAL = "predictions"
+"""The recipe of a model that is only a table of another detector's scores."""
+_COLUMNS = {
+    "path": ("path", "file", "filename", "filepath", "image", "image_path", "name"),
+    "probability": ("probability", "fake_probability", "prob_fake", "p_fake", "prob", "score"),
+}
+# Identical files may score a little apart in different batches.
+_SAME = 0.01
+
+
+@dataclass(frozen=True)
+class ImportedScores:
+    model: str
+    scored: int
+    unmatched: int
+    """Rows whose path is no usable image of this workspace."""
+    blank: int
+
+    @property
+    def sentence(self) -> str:
+        skipped = f" Skipped: {self.unmatched:,} rows that match no image and {self.blank:,} without a score."
+        return f"Imported {self.scored:,} scores as {self.model}." + skipped * bool(
+            self.unmatched or self.blank
+        )
+
+
+def import_predictions(
+    workspace: Workspace, table: Path, name: str, threshold: float = 0.5
+) -> ImportedScores:
+    """Record a table of paths and probabilities of fake as a model, whole or not at all."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII) or name in ("champion", "starter"):
+        raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
+    if not 0 <= threshold <= 1:
+        raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
+    records = read_table(table, _COLUMNS)
+    rows = [record for record in records if value(record.cells["probability"])]
+    with workspace.lock():
+        scores, unmatched = _match(workspace, table, rows)
+        if not scores:
+            raise FauxlensError(
+                f"No row of {table} gives a score for an image here. Ingest its images first."
+            )
+        with writing(workspace) as connection:
+            if connection.scalar(select(ModelRow.id).where(ModelRow.name == name)):
+                raise UsageError(f"There is already a model named {name}; choose another name.")
+            row = insert(ModelRow).values(name=name, recipe=EXTERNAL, threshold=threshold, card={})
+            model = connection.scalar(row.returning(ModelRow.id))
+            for batch in batched(scores.items(), 20_000):
+                values = [
+                    {"model_id": model, "picture_id": c, "probability": p, "unsure": False} for c, p in batch
+                ]
+                connection.execute(insert(Prediction), values)
+    return ImportedScores(name, len(scores), unmatched, len(records) - len(rows))
+
+
+def _match(workspace: Workspace, table: Path, rows: list[Record]) -> tuple[dict[int, float], int]:
+    with reading(workspace) as connection:
+        files = select(IMAGE_PATH, Image.picture_id).select_from(Image).join(Root).where(Image.status == OK)
+        contents: dict[str, Any] = {row.path: row.picture_id for row in connection.execute(files)}
+        index = PathIndex(
+            contents, [table.resolve().parent.as_posix(), *connection.scalars(select(Root.path))]
+        )
+    scores: dict[int, float] = {}
+    unmatched = 0
+    for line, cells in rows:
+        try:
+            probability, path = _probability(cells["probability"]), index.find(cells["path"])
+            if path is None:
+                unmatched += 1
+            elif abs(scores.setdefault(contents[path], probability) - probability) > _SAME:
+                raise FauxlensError(f"an earlier row gives the same image {scores[contents[path]]}; keep one")
+        except FauxlensError as error:
+            raise FauxlensError(f"{table}, line {line}: {error}.") from None
+    return scores, unmatched
+
+
+def _probability(cell: str) -> float:
+    try:
+        number = float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise FauxlensError(
+            f"{cell!r} is not a probability of fake from 0 to 1; pass logits through a sigmoid"
+        )
+    return number

@@ -1,0 +1,87 @@
+"""Scoring the manifest's images, and keeping the scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Row, Select, bindparam, exists, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from core.detectors.calibration import Calibration
+from core.detectors.protocol import CHUNK, Context
+from core.features.samples import Sample
+from core.manifest.database import reading, writing
+from core.manifest.pictures import first_files
+from core.manifest.tables.images import Image
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.models import registry
+from core.models.model import Scores
+from core.progress import say
+from core.workspace import Workspace
+
+
+def predict(workspace: Workspace, model: str | None = None) -> int:
+    """Score the usable images that a model has not scored yet, and say how many there were.
+
+    With no name it is the champion, or the starter while the workspace has no model.
+    """
+    name = registry.resolve(workspace, model or registry.champion(workspace) or registry.STARTER)
+    with reading(workspace) as connection:
+        row = connection.execute(select(ModelRow.id, ModelRow.card).where(ModelRow.name == name)).one()
+        missing = _unscored(row.id)
+        total = connection.scalar(select(func.count()).select_from(missing.subquery()))
+    if not total or not row.card:  # imported scores have no detector behind them
+        return 0
+    loaded, done = registry.load(workspace, name), 0
+    with writing(workspace) as connection:  # the new images may be some that it was fitted on elsewhere
+        registry.link_images(connection, row.id, registry.folder(workspace, name))
+    for rows in _chunks(workspace, missing):
+        say(f"Scoring with {name}: {done:,} of {total:,} done")
+        samples = [Sample.from_row(image) for image in rows]
+        scores = loaded.score(samples, Context(workspace.cache_dir))
+        done += _store(workspace, row.id, [image.picture_id for image in rows], scores)
+    if done < total:
+        say(f"{total - done:,} files could not be read. Run `fauxlens ingest` to record what changed.")
+    return done
+
+
+def _unscored(model_id: int) -> Select[*tuple[Any, ...]]:
+    scored = exists().where(Prediction.model_id == model_id, Prediction.picture_id == Image.picture_id)
+    return first_files().where(~scored)
+
+
+def _chunks(
+    workspace: Workspace, query: Select[*tuple[Any, ...]]
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    after = 0
+    while True:
+        page = query.where(Image.picture_id > after).order_by(Image.picture_id).limit(CHUNK)
+        with reading(workspace) as connection:
+            rows = connection.execute(page).all()
+        if not rows:
+            return
+        yield rows
+        after = rows[-1].picture_id
+
+
+def _store(workspace: Workspace, model_id: int, picture_ids: Sequence[int], scores: Scores) -> int:
+    members = {name: Calibration().probability(logits) for name, logits in scores.members.items()}
+    rows = [
+        {
+            "model_id": model_id,
+            "picture_id": picture_ids[i],
+            "content": picture_ids[i],
+            "probability": float(scores.probability[i]),
+            "logit": float(scores.logit[i]),
+            "unsure": bool(scores.unsure[i]),
+            "unfamiliar": bool(scores.unfamiliar[i]),
+            "members": {name: float(values[i]) for name, values in members.items()} or None,
+        }
+        for i in np.flatnonzero(~np.isnan(scores.logit)).tolist()
+    ]
+    fitted = (ModelImage.model_id == model_id) & (ModelImage.picture_id == bindparam("content"))
+    unseen = select(ModelImage.out_of_fold).where(fitted).scalar_subquery()
+    if rows:
+        with writing(workspace) as connection:
+            connection.execute(insert(Prediction).values(out_of_fold=unseen).on_conflict_do_nothing(), rows)
+    return len(rows)

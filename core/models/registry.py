@@ -1,0 +1,200 @@
+"""A workspace's models: their names, their bundles, and which one is champion."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image as Pillow
+from sqlalchemy import Connection, bindparam, delete, exists, insert, literal, select, update
+
+from core.detectors.protocol import Flags, Floats
+from core.errors import FauxlensError, UsageError
+from core.imaging.loader import DecodedImage
+from core.manifest.database import reading, writing
+from core.manifest.tables.images import Content, Image
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.models import bundles, thresholds
+from core.models.bundles import FittedImage
+from core.models.model import Card, Model, unsure_band
+from core.parallel import batched
+from core.workspace import Workspace
+
+CHAMPION, STARTER = "champion", "starter"
+STARTER_FOLDER = Path(__file__).with_name(STARTER)
+
+
+def champion(workspace: Workspace) -> str | None:
+    """The champion's name, if there is one."""
+    with reading(workspace) as connection:
+        return connection.scalar(select(ModelRow.name).where(ModelRow.is_champion))
+
+
+def resolve(workspace: Workspace, name: str | None) -> str:
+    """The name of one of the workspace's models. The starter joins them when it is first named."""
+    name = champion(workspace) if name in (None, CHAMPION) else name
+    if name is None:
+        raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
+    if name == STARTER:
+        _admit_starter(workspace)
+        return name
+    with reading(workspace) as connection:
+        names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
+    if name not in names:
+        valid = ", ".join(dict.fromkeys([*names, STARTER]))
+        raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
+    return name
+
+
+def _admit_starter(workspace: Workspace) -> None:
+    """Record the installed starter. Another release's scores go, so that the two are never mixed."""
+    saved = bundles.read_card(STARTER_FOLDER)
+    columns = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
+    query = select(ModelRow.id, ModelRow.card).where(ModelRow.name == STARTER)
+    with reading(workspace) as connection:
+        if (row := connection.execute(query).first()) and row.card == columns["card"]:
+            return
+    with writing(workspace) as connection:
+        if (row := connection.execute(query).first()) is None:
+            _record(connection, STARTER_FOLDER)
+        elif row.card != columns["card"]:
+            connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
+            for table in (Prediction, ModelImage):
+                connection.execute(delete(table).where(table.model_id == row.id))
+            link_images(connection, row.id, STARTER_FOLDER)
+
+
+def folder(workspace: Workspace | None, name: str | None) -> Path:
+    """Where a model's bundle is. `name` may be its path. None is the champion, or else the starter.
+
+    The starter and a path need no workspace.
+    """
+    if name is None:
+        name = (workspace and workspace.exists() and champion(workspace)) or STARTER
+    workspace = workspace or Workspace.current()
+    if name == STARTER:
+        return STARTER_FOLDER
+    if Path(name, bundles.CARD).is_file() and (Path(name).name != name or not workspace.exists()):
+        return Path(name).resolve()
+    name = resolve(workspace, name)
+    with reading(workspace) as connection:
+        if not connection.scalar(select(ModelRow.card).where(ModelRow.name == name)):
+            raise FauxlensError(f"{name} is a table of imported scores, not a detector. Name another model.")
+    return STARTER_FOLDER if name == STARTER else workspace.models_dir / name
+
+
+def card(workspace: Workspace | None, name: str | None) -> Card:
+    """A model's record. It loads no weights."""
+    return bundles.read_card(folder(workspace, name))
+
+
+def load(workspace: Workspace | None, name: str | None) -> Model:
+    """A model, checked and ready to score."""
+    return bundles.read(folder(workspace, name))
+
+
+def verify(workspace: Workspace | None, name: str | None) -> Card:
+    """Check a bundle's checksums, label order, architecture and preprocessing, and that it scores."""
+    model = load(workspace, name)
+    image = Pillow.radial_gradient("L").convert("RGB")
+    if np.isnan(model.score_picture(DecodedImage(image, "PNG", *image.size, lossless=True)).probability):
+        raise FauxlensError(f"The model {model.name} is refused: it gives no score. Train it again.")
+    return model.card
+
+
+def register(
+    workspace: Workspace, model: Model, images: Iterable[FittedImage] = (), fingerprint: str | None = None
+) -> str:
+    """Save a model under a new name. A workspace's first model becomes its champion."""
+    with workspace.lock():
+        path = _new_folder(workspace, model.card.recipe)
+        bundles.write(path, model.card, model.detector.state()[1], images)
+        with _adding(workspace, path, fingerprint=fingerprint) as (connection, model_id):
+            if not connection.scalar(select(exists().where(ModelRow.is_champion))):
+                connection.execute(update(ModelRow).where(ModelRow.id == model_id).values(is_champion=True))
+    return path.name
+
+
+def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
+    """A new version of a model, with the threshold that `policy` gives on its validation images."""
+    with workspace.lock():
+        name = resolve(workspace, name)
+        source = folder(workspace, name)
+        old, tensors = bundles.read_parts(source)
+        with reading(workspace) as connection:
+            parent = connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one()
+            threshold = thresholds.choose(policy, *_validation_scores(connection, parent))
+        if (threshold, policy) == (old.threshold, old.policy):
+            return name
+        changes = {"threshold": threshold, "policy": policy, "created_at": datetime.now(UTC)}
+        path = _new_folder(workspace, old.recipe)
+        bundles.write(path, old.model_copy(update=changes), tensors, bundles.read_images(source))
+        low, high = unsure_band(threshold)
+        unsure = Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
+        with _adding(workspace, path, parent_id=parent) as (connection, model_id):
+            columns = {column.name: column for column in Prediction.__table__.c}
+            copied: dict[str, Any] = columns | {"model_id": literal(model_id), "unsure": unsure}
+            rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
+            connection.execute(insert(Prediction).from_select(list(copied), rows))
+    return path.name
+
+
+def _validation_scores(connection: Connection, model_id: int) -> tuple[Floats, Flags]:
+    """Present validation images that the model was not fitted on, with their present labels."""
+    fitted = select(ModelImage.picture_id).where(ModelImage.model_id == model_id, ModelImage.role == "train")
+    rows = connection.execute(
+        select(Prediction.probability, Image.label == "fake")
+        .join(Image, Image.picture_id == Prediction.picture_id)
+        .where(Prediction.model_id == model_id, Image.split == "val", Image.picture_id.not_in(fitted))
+        .group_by(Image.picture_id)
+    )
+    table = np.fromiter(map(tuple, rows), (float, 2))
+    return table[:, 0], table[:, 1] > 0
+
+
+def _new_folder(workspace: Workspace, recipe: str) -> Path:
+    """Numbered after the highest there is, so that a pruned model's name is not given to another."""
+    with reading(workspace) as connection:
+        names = [
+            *connection.scalars(select(ModelRow.name)),
+            *(p.name for p in workspace.models_dir.glob("*")),
+        ]
+    numbers = (re.fullmatch(rf"{re.escape(recipe)}-(\d+)", name) for name in names)
+    return workspace.models_dir / f"{recipe}-{max((int(n[1]) for n in numbers if n), default=0) + 1}"
+
+
+@contextmanager
+def _adding(workspace: Workspace, path: Path, **columns: object) -> Iterator[tuple[Connection, int]]:
+    """Record a new bundle in one transaction with the block; if that fails, the bundle goes too."""
+    try:
+        with writing(workspace) as connection:
+            yield connection, _record(connection, path, **columns)
+    except BaseException:
+        shutil.rmtree(path)
+        raise
+
+
+def _record(connection: Connection, path: Path, **columns: object) -> int:
+    saved = bundles.read_card(path)
+    row = {"name": path.name, "recipe": saved.recipe, "threshold": saved.threshold, **columns}
+    added = insert(ModelRow).values(card=saved.model_dump(mode="json"), **row).returning(ModelRow.id)
+    model_id = connection.execute(added).scalar_one()
+    link_images(connection, model_id, path)
+    return model_id
+
+
+def link_images(connection: Connection, model_id: int, path: Path) -> None:
+    """Mark the contents that are on a bundle's record, so that none is measured as unseen."""
+    fields = FittedImage._fields[1:]
+    known: Any = select(literal(model_id), Content.picture_id, *map(bindparam, fields))
+    statement = (
+        insert(ModelImage)
+        .prefix_with("OR IGNORE")
+        .from_select(["model_id", "picture_id", *fields], known.where(Content.sha256 == bindparam("sha256")))
+    )
+    for images in batched(bundles.read_images(path), 10_000):
+        connection.execute(statement, [image._asdict() for image in images])

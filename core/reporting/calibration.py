@@ -1,0 +1,144 @@
+"""Whether probabilities can be believed, and what a threshold would give."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import Any
+
+from core.audits.evaluation.curves import OperatingPoint, Reliability
+from core.audits.evaluation.measure import Evaluation, SplitResult
+from core.palette import COLOURS
+from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, measure, share
+from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure
+from core.reporting.evaluation import bounds, histogram, measured
+from core.stats.estimate import TOO_FEW, Estimate
+from core.stats.rates import flag_worth
+
+PREVALENCES = (0.001, 0.01, 0.1, 0.5)
+
+
+def overview(evaluation: Evaluation) -> Iterator[Block]:
+    test = next((result for result in evaluation.tests if result.calibrated), None)
+    if test is None or test.calibrated is None:
+        yield Text("Calibration cannot be measured: no test set has both real and fake images.", "lead")
+    else:
+        before = f" Before calibration it was {test.uncalibrated.ece.brief}." if test.uncalibrated else ""
+        yield Text(
+            f"On {test.split}, the probabilities are off by {test.calibrated.ece} on average "
+            f"(ECE, 15 bins).{before}",
+            "lead",
+        )
+    rows: list[list[Cell]] = [
+        [
+            result.split,
+            stage,
+            *(
+                measure(
+                    value, None if result.against_test_reals else measured(evaluation.model, result.split)
+                )
+                for value in (found.ece, found.brier, found.log_loss)
+            ),
+            f"{found.ece.count:,}",
+        ]
+        for result in evaluation.splits
+        for stage, found in _stages(result)
+    ]
+    if rows:
+        yield Table(["Split", "Calibration", "ECE", "Brier score", "Log loss", "Images"], rows)
+        yield Text(
+            "Lower is better. With few images, chance alone gives a sizeable ECE; its interval allows for "
+            "that. Probabilities hold where fakes are as common as in validation. A held-out generator is "
+            "set against the reals of test.",
+            "note",
+        )
+
+
+def diagram(model: str, result: SplitResult) -> Iterator[Block]:
+    traces, targets = [], []
+    for (stage, found), colour in zip(_stages(result), (OTHERS[0], COLOURS[None]), strict=False):
+        places, shares = [b.probability for b in found.bins], [b.fake for b in found.bins]
+        trace = estimates(f"{stage} calibration" if result.uncalibrated else stage, places, shares, colour)
+        trace["marker"]["size"] = [6 + 16 * math.sqrt(b.fake.count / found.ece.count) for b in found.bins]
+        trace["error_y"]["color"] = f"rgba{(*bytes.fromhex(colour[1:]), 0.35)}"
+        traces.append(trace)
+        edges = _logits if stage == "before" else bounds
+        targets.append([measured(model, result.split, **edges(b.low, b.high)) for b in found.bins])
+    if traces:
+        drawing = figure(
+            [*traces, DIAGONAL],
+            axis("Probability of fake", PERCENT, UNIT),
+            axis("Share that is fake", PERCENT, UNIT),
+            380,
+        )
+        chart = Chart(f"Reliability on {result.split}", drawing, [] if result.against_test_reals else targets)
+        counts = histogram(model, result)
+        counts.figure["layout"]["height"] = 380
+        yield Row([chart, replace(counts, title="Images in each bin, after calibration")])
+
+
+def operating_point(evaluation: Evaluation, point: OperatingPoint) -> Iterator[Block]:
+    """One threshold among all, on validation images."""
+    flagged = measured(evaluation.model, "val", min_probability=point.threshold)
+    grid = [p for p in evaluation.operating_points if p.policy.startswith("fixed:")]
+    traces = [
+        {
+            "name": name,
+            "x": [p.threshold for p in grid],
+            "y": [getattr(p, rate).value for p in grid],
+            "mode": "lines",
+            "line": {"color": COLOURS[label], "shape": "hv"},
+        }
+        for name, rate, label in (
+            ("fakes caught", "recall", "fake"),
+            ("reals flagged", "false_positive_rate", "real"),
+        )
+    ]
+    marks = [
+        {
+            "type": "line",
+            "x0": x,
+            "x1": x,
+            "yref": "paper",
+            "y0": 0,
+            "y1": 1,
+            "line": {"color": colour, "dash": dash},
+            "name": name,
+            "showlegend": True,
+        }
+        for name, x, colour, dash in (
+            ("in use", evaluation.threshold, COLOURS[None], "dot"),
+            ("chosen", point.threshold, OTHERS[0], "solid"),
+        )
+    ]
+    caught, alarms = point.recall.hits or 0, point.false_positive_rate.hits or 0
+    rows: list[list[Cell]] = [
+        ["Threshold", f"{point.threshold:.4g}"],
+        ["Fakes caught", share(point.recall, replace(flagged, label="fake"))],
+        ["Reals flagged", share(point.false_positive_rate, replace(flagged, label="real"))],
+        ["F1", f"{2 * caught / (caught + alarms + point.recall.count):.3f}"],
+    ]
+    drawing = figure(traces, axis("Threshold", UNIT), PERCENT | UNIT, shapes=marks)
+    yield Row([Chart("", drawing), Table(["On validation images", ""], rows)])
+
+
+def worth(recall: Estimate, false_positive_rate: Estimate) -> Table:
+    """What a flag means where fakes are rare."""
+    rows: list[list[Cell]] = []
+    for prevalence in PREVALENCES:
+        right = replace(flag_worth(recall, false_positive_rate, prevalence), hits=0)
+        chance = f"{TOO_FEW if right.too_few else right.point} ({right.interval})"
+        alarms, low, high = (1000 * (1 - prevalence) * (x or 0) for x in astuple(false_positive_rate)[:3])
+        rows.append([f"{100 * prevalence:g}%", chance, f"{alarms:.1f} ({low:.1f}–{high:.1f})"])
+    return Table(["If this share is fake", "a flag is right", "False alarms per 1,000 images"], rows)
+
+
+def _stages(result: SplitResult) -> list[tuple[str, Reliability]]:
+    stages = (
+        ("after" if result.uncalibrated else "as given", result.calibrated),
+        ("before", result.uncalibrated),
+    )
+    return [(stage, found) for stage, found in stages if found]
+
+
+def _logits(low: float, high: float) -> dict[str, Any]:
+    return {name: math.log(p / (1 - p)) for name, p in (("min_logit", low), ("max_logit", high)) if 0 < p < 1}

@@ -1,0 +1,263 @@
+"""An evaluation: every split side by side, then one split in detail."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import cycle
+from typing import Any
+
+from core.audits.evaluation.corrections import Corrections
+from core.audits.evaluation.measure import Evaluation, SplitResult
+from core.audits.evaluation.slices import MOST_SLICES, Slice
+from core.manifest.filters import NONE, ImageFilter
+from core.palette import COLOURS
+from core.reporting.blocks import Block, Cell, Chart, Pictures, Row, Table, Text, count, measure, share
+from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, plain
+from core.stats.estimate import Estimate
+from core.stats.reliability import BINS
+
+MOST_DRAWN = 25
+FACETS = {"side": "Short side (px)", "quality": "JPEG quality", "format": "Format", "category": "Category"}
+_CELLS = {
+    "Labelled real": ("true_negative", "false_positive"),
+    "Labelled fake": ("false_negative", "true_positive"),
+}
+_SEEN = {True: "seen", False: "unseen", None: "not known"}
+
+
+def measured(model: str, split: str, **conditions: Any) -> ImageFilter:
+    return ImageFilter(model=model, split=split, measured=1, **conditions)
+
+
+def overview(evaluation: Evaluation) -> Iterator[Block]:
+    first, *others = evaluation.sentences
+    yield Text(first, "lead")
+    yield from map(Text, others)
+    if not evaluation.splits:
+        return
+    columns = [_column(evaluation.model, result) for result in evaluation.splits]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    yield Table(
+        ["", *(r.split for r in evaluation.splits)], [row for row in rows if set(row[1:]) - {"–", "0"}]
+    )
+    yield Text(
+        f"Model {evaluation.model} flags an image at a probability of {evaluation.threshold:.3g} "
+        "or more. Brackets hold 95% intervals. Figures on val run high if it served to tune the model.",
+        "note",
+    )
+    for before in evaluation.corrections:
+        yield from _review(evaluation, before)
+
+
+def curves(evaluation: Evaluation) -> Iterator[Block]:
+    ranked = (result for result in evaluation.tests if result.curve)
+    drawn = [(r.split, r.curve, colour) for r, colour in zip(ranked, cycle(OTHERS)) if r.curve]
+    if not drawn:
+        return
+
+    def lines(x: str, y: str, start: list[float]) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": plain(name),
+                "x": start + getattr(c, x),
+                "y": start + getattr(c, y),
+                "mode": "lines",
+                "line": {"color": colour},
+            }
+            for name, c, colour in drawn
+        ]
+
+    roc = [*lines("false_positive_rate", "recall", [0]), DIAGONAL]
+    caught = axis("Fakes caught (recall)", PERCENT, UNIT)
+    yield Row(
+        [
+            Chart("ROC curve", figure(roc, axis("Reals flagged", PERCENT, UNIT), caught, showlegend=True)),
+            Chart(
+                "Precision against recall",
+                figure(
+                    lines("recall", "precision", []),
+                    caught,
+                    axis("Flags that are right", PERCENT, UNIT),
+                    showlegend=True,
+                ),
+            ),
+        ]
+    )
+
+
+def detail(model: str, result: SplitResult) -> Iterator[Block]:
+    if not result.images:
+        yield Text(result.sentence)
+        return
+    images, cells = measured(model, result.split), result.confusion
+    matrix = [
+        [title, *(count(getattr(cells, name), replace(images, outcome=name)) for name in names)]
+        for title, names in _CELLS.items()
+        if any(getattr(cells, name) for name in names)
+    ]
+    yield Row([Table(["Confusion matrix", "Called real", "Called fake"], matrix), histogram(model, result)])
+    for facet, title in (("generator", "Fakes caught, by generator"), ("source", "Reals flagged, by source")):
+        parts = [part for part in result.slices if part.facet == facet]
+        if any(part.name != NONE for part in parts):
+            yield Text(title, "heading")
+            yield from _origins(images, facet, parts)
+    if result.members:
+        yield from _members(result)
+    if any(part.facet in FACETS for part in result.slices):
+        yield Text("By kind of image", "heading")
+    for facet, title in FACETS.items():
+        if parts := [part for part in result.slices if part.facet == facet]:
+            rows = [
+                [
+                    (part.name, within := narrowed(images, part)),
+                    share(part.recall, replace(within, outcome="true_positive")),
+                    share(part.false_positive_rate, replace(within, outcome="false_positive")),
+                ]
+                for part in sorted(parts, key=lambda part: -_errors(part) * (len(parts) > MOST_DRAWN))[
+                    :MOST_DRAWN
+                ]
+            ]
+            yield Table([title, "Fakes caught", "Reals flagged"], rows)
+            if len(parts) > MOST_DRAWN:
+                yield Text(f"These {MOST_DRAWN} have the most errors; `evaluate --json` has more.", "note")
+
+
+def errors(model: str, result: SplitResult, origin: Slice | None = None) -> Iterator[Block]:
+    """The most confident mistakes, of one generator or source if one is given."""
+    images = narrowed(measured(model, result.split), origin) if origin else measured(model, result.split)
+    caught = origin.recall if origin else result.confusion.recall
+    flagged = origin.false_positive_rate if origin else result.confusion.false_positive_rate
+    if missed := caught.count - (caught.hits or 0):
+        yield Pictures(f"Fakes missed: {missed:,}", replace(images, outcome="false_negative"))
+    if flagged.hits:
+        yield Pictures(f"Reals flagged: {flagged.hits:,}", replace(images, outcome="false_positive"))
+    if not missed and not flagged.hits:
+        yield Text("The model made no mistake on these images.")
+
+
+def histogram(model: str, result: SplitResult) -> Chart:
+    """The counts behind each bin of the reliability diagram too."""
+    traces, targets = [], []
+    for label, counts in result.histogram.items():
+        split = "test" if label == "real" and result.against_test_reals else result.split
+        targets.append(
+            [measured(model, split, label=label, **bounds(b / BINS, (b + 1) / BINS)) for b in range(BINS)]
+        )
+        centres = [(b + 0.5) / BINS for b in range(BINS)]
+        bar = {
+            "type": "bar",
+            "x": centres,
+            "y": counts,
+            "marker": {"color": COLOURS[label]},
+            "hoverinfo": "y+name",
+        }
+        traces.append({"name": label if split == result.split else "real (from test)", **bar})
+    return Chart(
+        "Scores", figure(traces, axis("Probability of fake", PERCENT, UNIT), axis("Images"), 240), targets
+    )
+
+
+def bounds(low: float, high: float) -> dict[str, Any]:
+    return {"min_probability": low, "max_probability": high if high < 1 else None}
+
+
+def narrowed(images: ImageFilter, part: Slice) -> ImageFilter:
+    conditions: dict[str, Any] = {
+        "label": {"generator": "fake", "source": "real"}.get(part.facet),
+        **part.conditions,
+    }
+    return replace(images, **conditions)
+
+
+def _column(model: str, result: SplitResult) -> dict[str, Cell]:
+    images, cells = measured(model, result.split), result.confusion
+    return {
+        "Kind": result.role,
+        "Images": count(result.images, images),
+        "AUC": measure(result.auc, None if result.against_test_reals else images),
+        "AUC of file traits alone": measure(result.baseline),
+        "Accuracy": share(cells.accuracy, replace(images, outcome="right")),
+        "Fakes caught (recall)": share(cells.recall, replace(images, outcome="true_positive")),
+        "Reals flagged": share(cells.false_positive_rate, replace(images, outcome="false_positive")),
+        "Precision": share(cells.precision, replace(images, outcome="true_positive")),
+        "F1": measure(cells.f1, images),
+        "Unsure, yet counted": share(result.unsure, replace(images, outcome="unsure"))
+        if result.unsure.hits
+        else "0",
+        "Left out as seen": count(result.left_out, replace(images, measured=0)),
+        "Without a score": f"{result.unscored:,}",
+    }
+
+
+def _errors(part: Slice) -> int:
+    return part.recall.count - (part.recall.hits or 0) + (part.false_positive_rate.hits or 0)
+
+
+def _origins(images: ImageFilter, facet: str, parts: list[Slice]) -> Iterator[Block]:
+    """The worst first."""
+    fake = facet == "generator"
+
+    def flagged(part: Slice) -> Estimate:
+        return part.recall if fake else part.false_positive_rate
+
+    shown = sorted(parts, key=lambda part: ((flagged(part).value or 0) * (1 if fake else -1), part.name))[
+        :MOST_DRAWN
+    ]
+    hits = [replace(narrowed(images, part), outcome="flagged") for part in shown]
+    wrong = [replace(hit, outcome="wrong") for hit in hits]
+    rows = [
+        [
+            (part.name, narrowed(images, part)),
+            _SEEN[part.seen],
+            share(flagged(part), hit),
+            count(_errors(part), error),
+        ]
+        for part, hit, error in zip(shown, hits, wrong, strict=True)
+    ]
+    trace = estimates(
+        "", [p.name for p in shown], [flagged(p) for p in shown], COLOURS["fake" if fake else "real"], "x"
+    )
+    drawing = figure(
+        [trace], PERCENT | UNIT, {"autorange": "reversed", "type": "category"}, 70 + 31 * len(shown)
+    )
+    columns = [facet.capitalize(), "In training", "Caught" if fake else "Flagged", "Errors"]
+    yield Row([Chart("", drawing, [hits]), Table(columns, rows)])
+    if len(parts) > MOST_DRAWN:
+        yield Text(
+            f"These are the worst {MOST_DRAWN}; `evaluate --json` has the largest {MOST_SLICES}.", "note"
+        )
+
+
+def _members(result: SplitResult) -> Iterator[Block]:
+    yield Text("Members", "heading")
+    yield Table(
+        ["Member", "AUC", "F1", ""],
+        [[m.name, measure(m.auc), measure(m.f1), "no better than chance" * m.chance] for m in result.members],
+    )
+
+
+def _review(evaluation: Evaluation, before: Corrections) -> Iterator[Block]:
+    now = next((result for result in evaluation.splits if result.split == before.split), None)
+    yield Text(f"Before and after review: {before.split}", "heading")
+    rows: list[list[Cell]] = [["Before review", str(before.accuracy), measure(before.auc)]]
+    if now:
+        rows.append(
+            [
+                f"After review (labels version {evaluation.label_version})",
+                str(now.confusion.accuracy),
+                measure(now.auc),
+            ]
+        )
+    yield Table(["", "Accuracy", "AUC"], rows)
+    changes = (
+        f"Review has covered {before.reviewed:,} images and changed {before.changed:,} labels, "
+        f"{before.helped:,} of them on the model's errors."
+    )
+    if before.changed_at_random.count:
+        yield Text(f"{changes} In the random sample it changed {before.changed_at_random}.", "note")
+    elif before.flatters:
+        yield Text(
+            f"{changes} No random sample was reviewed, so the score after review is likely too high.",
+            "warning",
+        )
+    else:
+        yield Text(changes, "note")

@@ -1,0 +1,98 @@
+"""What a person should know about a workspace, from stored results alone. Home and `run` both show it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from core.audits.labels import audit_labels
+from core.curation.duplicates.clusters import duplicates
+from core.curation.shortcuts.audit import stored_audit
+from core.manifest.filters import ImageFilter
+from core.manifest.runs import FAILED, INTERRUPTED, recent_runs
+from core.manifest.summary import summary
+from core.manifest.tables.images import FORGOTTEN, GONE, MISSING, OK
+from core.models.history import judgements
+from core.models.promotion import champion
+from core.reporting.verdict import verdict
+from core.workspace import Workspace
+
+Severity = Literal["problem", "warning", "note"]
+_TONES: dict[str, Severity] = {"bad": "problem", "caution": "warning", "good": "note", "unknown": "note"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    sentence: str
+    page: str
+    """The workbench's page that shows more."""
+    images: ImageFilter | None = None
+    queue: str | None = None
+
+
+def findings(workspace: Workspace) -> list[Finding]:
+    """The worst first."""
+    found = [*_operations(workspace), *_files(workspace), *_curation(workspace), *_model(workspace)]
+    return sorted(found, key=lambda finding: list(_TONES.values()).index(finding.severity))
+
+
+def _files(workspace: Workspace) -> Iterator[Finding]:
+    counts = summary(workspace)
+    statuses, states = counts.by("status"), counts.by("label_state", status=OK)
+    unreadable = {status: n for status, n in statuses.most_common() if status not in (OK, *GONE, FORGOTTEN)}
+    if unreadable:
+        causes = "; ".join(f"{n:,} {status}" for status, n in list(unreadable.items())[:3])
+        wanted = ImageFilter(status="unusable" if len(unreadable) > 1 else next(iter(unreadable)))
+        total = sum(unreadable.values())
+        sentence = f"{total:,} {'file' if total == 1 else 'files'} cannot be read: {causes}."
+        yield Finding("warning", sentence, "browse", wanted)
+    if gone := statuses[MISSING]:
+        sentence = f"{gone:,} {'file is' if gone == 1 else 'files are'} missing, and so in no split or queue."
+        yield Finding("note", sentence, "browse", ImageFilter(status=MISSING))
+    waiting: dict[str, tuple[Severity, str]] = {
+        "conflict": ("problem", "the same bytes as a file with the other label"),
+        "disputed": ("warning", "reviewers who disagree"),
+        "unlabelled": ("note", "no label yet"),
+    }
+    for state, (severity, what) in waiting.items():
+        if n := states[state]:
+            sentence = f"{n:,} {'image has' if n == 1 else 'images have'} {what}."
+            yield Finding(severity, sentence, "browse", ImageFilter(label_state=state))
+
+
+def _curation(workspace: Workspace) -> Iterator[Finding]:
+    found = duplicates(workspace)
+    if found.leaking:
+        yield Finding("problem", f"{found.sentence} Run `fauxlens split` to repair the leak.", "clusters")
+    elif found.clusters:
+        repaired = " The splits in use keep each cluster on one side." if found.across_splits else ""
+        severity: Severity = "warning" if found.conflicting or found.across_splits else "note"
+        yield Finding(severity, found.sentence + repaired, "clusters")
+    if audit := stored_audit(workspace):
+        yield Finding("problem" if audit.shortcut else "note", audit.sentence, "shortcuts")
+    if (labels := audit_labels(workspace, limit=0)).likely_wrong:
+        yield Finding("warning", labels.sentence, "review", queue="wrong_labels")
+
+
+def _model(workspace: Workspace) -> Iterator[Finding]:
+    if (name := champion(workspace).model) is None:
+        return
+    for check in verdict(workspace, name).checks:
+        yield Finding(_TONES[check.tone], f"{check.title}: {check.sentence}", check.page)
+    for gate in judgements(workspace, name):
+        if gate.judgement.outcome == "worse":
+            sentence = (
+                f"{name} is clearly worse than the starter: {gate.judgement.reason}. Label more images, or "
+                "use the starter meanwhile: `fauxlens models promote starter`."
+            )
+            yield Finding("problem", sentence, "models")
+
+
+def _operations(workspace: Workspace) -> Iterator[Finding]:
+    if (current := champion(workspace)).pinned:
+        yield Finding("note", f"A rollback has pinned {current.model}: no challenger replaces it.", "models")
+    for last in recent_runs(workspace, 1):
+        if last.command == "retrain" and last.outcome in (FAILED, INTERRUPTED):
+            yield Finding(
+                "problem", f"The last retrain did not finish its work. {last.reason or ''}", "models"
+            )

@@ -1,0 +1,65 @@
+"""Error rates by band of apparent lightness."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from core.audits.lightness.audit import LightnessAudit
+from core.manifest.filters import ALL_TESTS, ImageFilter
+from core.palette import COLOURS
+from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, count, share
+from core.reporting.charts import PERCENT, axis, estimates, figure
+from core.reporting.evaluation import measured
+
+MEANING = (
+    "Apparent lightness is the mean CIE L* (0 black, 100 white) of the forehead and cheeks of the largest "
+    "face. It belongs to the picture: light, exposure and make-up all move it. It is not race, ethnicity or "
+    "skin colour. The face finder misses some faces, and mistakes some other things for one."
+)
+_TITLES = {"real": "Reals flagged", "fake": "Fakes missed"}
+
+
+def band_names(audit: LightnessAudit) -> list[str]:
+    edges = [f"{edge:.0f}" for edge in audit.edges]
+    spans = [
+        f"under {edges[0]}",
+        *(f"{low}–{high}" for low, high in pairwise(edges)),
+        f"{edges[-1]} up",
+    ]
+    return [f"{number}: L* {span}" for number, span in enumerate(spans, 1)]
+
+
+def overview(audit: LightnessAudit) -> Iterator[Block]:
+    if not audit.edges:
+        yield Text(audit.sentence, "lead")
+        return
+    yield from (Text(errors.sentence, "lead") for errors in audit.classes)
+    yield Text(MEANING, "note")
+    names, charts, columns = band_names(audit), [], []
+    for errors in audit.classes:
+        wrong = measured(audit.model, ALL_TESTS, label=errors.label, outcome="wrong")
+        targets = [replace(wrong, band=band) for band in range(1, len(names) + 1)]
+        trace = estimates("", names, errors.bands, COLOURS[errors.label])
+        drawing = figure([trace], axis("Band, darkest to lightest", type="category"), PERCENT)
+        charts.append(Chart(_TITLES[errors.label], drawing, [targets]))
+        columns.append(
+            [
+                *map(share, errors.bands, targets),
+                share(errors.no_face, replace(wrong, face=0)),
+            ]
+        )
+    yield Row(charts)
+    rows: list[list[Cell]] = [list(row) for row in zip([*names, "No face found"], *columns, strict=True)]
+    yield Table(["Test images", *_TITLES.values()], rows)
+    found: list[list[Cell]] = [
+        [
+            errors.label,
+            share(errors.faces_found, ImageFilter(label=errors.label, face=1)),
+            count(
+                errors.faces_found.count - (errors.faces_found.hits or 0),
+                ImageFilter(label=errors.label, face=0),
+            ),
+        ]
+        for errors in audit.classes
+    ]
+    yield Table(["All examined images", "Face found", "No face found"], found)

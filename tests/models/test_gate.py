@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.metrics import roc_auc_score
+
+from core.models.gate import PairedScores, judge
+
+
+def scores(fake, separation, seed):
+    """Calibrated probabilities from two unit normals that lie `separation` apart."""
+    signal = np.random.default_rng(seed).normal(separation * (fake - 0.5))
+    return 1 / (1 + np.exp(-separation * signal))
+
+
+def trial(fake, new, old, cuts=(0.5, 0.5), generator=None):
+    names = np.where(fake, "alpha", None) if generator is None else generator
+    return PairedScores(fake, np.arange(len(fake)), names, (new, old), (new >= cuts[0], old >= cuts[1]))
+
+
+def failed(judgement):
+    return [check.name for check in judgement.checks if not check.passed]
+
+
+FAKE = np.arange(1000) % 2 == 0
+GOOD = scores(FAKE, 3, 0)
+
+
+def test_an_equal_challenger_passes_and_a_weak_one_is_refused():
+    assert judge(trial(FAKE, GOOD, GOOD), 0).outcome == "passed"
+    weak = scores(FAKE, 1.5, 1)
+    judgement = judge(trial(FAKE, weak, GOOD), 0)
+    assert judgement.outcome == "refused"
+    assert judgement.checks[0].difference.value == pytest.approx(
+        roc_auc_score(FAKE, weak) - roc_auc_score(FAKE, GOOD)
+    )
+
+
+def test_the_bound_is_one_sided_at_90_percent():
+    """At a true loss of exactly the margin, one challenger in ten gets through."""
+    fake = FAKE[:600]
+    separation = np.sqrt(2) * norm.ppf([0.83, 0.85])
+    passes = [
+        judge(trial(fake, scores(fake, separation[0], n), scores(fake, separation[1], -n % 9973)), 0)
+        .checks[0]
+        .passed
+        for n in range(1, 201)
+    ]
+    assert 0.05 < np.mean(passes) < 0.16
+
+
+@pytest.mark.parametrize(("reals", "outcome"), [(49, "too few to tell"), (50, "passed")])
+def test_it_takes_fifty_images_of_each_class(reals, outcome):
+    fake = np.arange(200 + reals) < 200
+    assert judge(trial(fake, fake * 0.8 + 0.1, fake * 0.8 + 0.1), 0).outcome == outcome
+
+
+def test_a_leak_refuses_the_best_of_challengers():
+    assert judge(trial(FAKE, FAKE * 1.0, GOOD), 1).outcome == "refused"
+
+
+def test_each_veto_refuses_alone():
+    assert failed(judge(trial(FAKE, GOOD, GOOD, cuts=(0.1, 0.5)), 0)) == ["false-positive rate"]
+    assert failed(judge(trial(FAKE, 0.45 + GOOD / 10, GOOD), 0)) == ["Brier score"]
+    names = np.where(np.arange(1000) < 60, "rare", "common").astype(object)
+    blind = trial(FAKE, GOOD, GOOD, generator=names)
+    blind.flagged[0][FAKE & (names == "rare")] = False
+    judgement = judge(blind, 0)
+    assert (judgement.outcome, failed(judgement)) == ("refused", ["miss rate on rare"])
+
+
+def test_many_generators_do_not_add_up_to_a_veto_by_chance():
+    names = np.array([f"generator {n // 50}" for n in range(1000)], object)
+    equals = (trial(FAKE, scores(FAKE, 2, n), scores(FAKE, 2, n + 500), generator=names) for n in range(40))
+    assert sum(any("miss" in name for name in failed(judge(each, 0))) for each in equals) <= 3
