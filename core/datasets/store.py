@@ -47,7 +47,7 @@ def store_files(connection: Connection, batch: Sequence[tuple[Pending, Examined]
         identity = identities.get(examined.content["sha256"]) if examined.content else None
         status = examined.problem or (OK if identity else FORGOTTEN)
         passing = status.startswith("cannot be read") or status == MISSING  # worth another try next time
-        row = (
+        row: dict[str, Any] = (
             pending.declared._asdict()
             | {
                 "root_id": pending.root_id,

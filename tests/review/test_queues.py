@@ -187,7 +187,7 @@ def test_two_reviewers_share_a_queue_longer_than_a_deck_without_overlap(ingested
 
 @pytest.mark.parametrize("ending", ["closed", "idle"])
 def test_an_abandoned_tab_gives_its_images_back(ingested, monkeypatch, ending):
-    monkeypatch.setattr(session, "CLAIM_SECONDS", -1 if ending == "idle" else 600)
+    monkeypatch.setattr("core.review.session.CLAIM_SECONDS", -1 if ending == "idle" else 600)
     held = sit(ingested, "filter", "first").view().hand
     if ending == "closed":
         release(ingested, "first")
