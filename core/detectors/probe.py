@@ -148,21 +148,20 @@ def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
 def _table(
     train: Sequence[Example], extractor: Extractor, quality: int | None, steady: bool, context: Context
 ) -> heads.TrainingTable:
-    def read(extractor: Extractor, samples: list[Sample]) -> Features:
-        features = extract(extractor, samples, quality, context.cache_dir)
-        require_read(samples, np.asarray(np.isfinite(features).any(1)))
-        return features
-
     samples = [example.sample for example in train]
-    features, paired = read(extractor, samples), np.zeros(len(train), bool)
+    features, paired = extract(extractor, samples, quality, context.cache_dir), np.zeros(len(train), bool)
+    require_read(samples, np.asarray(np.isfinite(features).any(1)))
     changes = features[:0]
     if steady:
-        # Drawn by content, so that a set that grows finds most of its copies in the cache.
+        # Drawn by key, so that a set that grows finds most of its copies in the cache.
         order = np.argsort([sample.key or "" for sample in samples], kind="stable")
         paired[order[: max(MIN_PAIRS, len(train) // 4)]] = True
-        changes = (
-            read(Degrading(**extractor.model_dump()), list(compress(samples, paired))) - features[paired]
-        )
+        degrading = Degrading(**extractor.model_dump())
+        copies = extract(degrading, list(compress(samples, paired)), quality, context.cache_dir)
+        # An image whose file has gone is trained on from the cache, with or without a degraded copy.
+        paired[paired] = made = np.isfinite(copies).any(1)
+        if paired.any():
+            changes = copies[made] - features[paired]
     return heads.TrainingTable(features, labels(train), np.array([e.origin for e in train]), paired, changes)
 
 

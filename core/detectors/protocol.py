@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from statistics import median_low
 from typing import Any, Protocol
@@ -131,10 +132,24 @@ def typical_quality(examples: Sequence[Example], context: Context) -> int | None
     return median_low([e.jpeg_quality for e in examples if e.jpeg_quality] or [CAMERA_QUALITY])
 
 
+class UnreadableSamplesError(FauxlensError):
+    """A fit met files that it cannot use. The caller can drop those samples and fit again."""
+
+    def __init__(self, unreadable: Sequence[tuple[Sample, str]]) -> None:
+        super().__init__(unreadable)
+        self.unreadable = unreadable
+        """Each sample with its reason, such as "missing"."""
+
+    def __str__(self) -> str:
+        sample, reason = self.unreadable[0]
+        others = f" Nor can {len(self.unreadable) - 1:,} other files." * (len(self.unreadable) > 1)
+        return (
+            f"{sample.source} cannot be used ({reason}).{others} "
+            "Run `fauxlens ingest` to record what changed, then train again."
+        )
+
+
 def require_read(samples: Sequence[Sample], read: Flags) -> None:
     """Stop a fit that would silently go without some of the images on its record."""
     if not read.all():
-        raise FauxlensError(
-            f"{samples[int(read.argmin())].source} could not be read ({(~read).sum()} files in "
-            "all). Run `fauxlens ingest` on its folder to record what changed, then train again."
-        )
+        raise UnreadableSamplesError([(sample, sample.problem()) for sample in compress(samples, ~read)])

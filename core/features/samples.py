@@ -5,6 +5,7 @@ from typing import Any
 
 from PIL import Image
 
+from core.errors import UnreadableImageError
 from core.imaging import edits, loader
 from core.imaging.containers import read_bytes, read_unchanged
 from core.imaging.loader import DecodedImage
@@ -41,6 +42,14 @@ class Sample:
         # A changed file's scores and features would be kept under the old content's name.
         data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)
+
+    def problem(self) -> str:
+        """Why a sample got no score. Its file is read again to find out."""
+        try:
+            self.load()
+        except UnreadableImageError as error:
+            return str(error)
+        return "changed while it was being read"
 
 
 def equalised(picture: DecodedImage, quality: int | None) -> Image.Image:

@@ -41,7 +41,7 @@ def score_paths(model: Model, paths: Iterable[str | Path]) -> Iterator[ScoredFil
             if isinstance(sample, Sample) and not np.isnan(scores.logit[positions[path]]):
                 yield ScoredFile(path, **vars(verdict(scores, positions[path])), model=model.name)
             else:
-                reason = _problem(sample) if isinstance(sample, Sample) else sample
+                reason = sample.problem() if isinstance(sample, Sample) else sample
                 yield ScoredFile(path, None, None, True, reason, model.name)
 
 
@@ -59,11 +59,3 @@ def _short_side(path: str) -> int:
             return min(image.size)
     except Exception:  # decoders raise many types on damaged input
         return min(load(path).image.size)
-
-
-def _problem(sample: Sample) -> str:
-    try:
-        sample.load()
-    except UnreadableImageError as error:
-        return str(error)
-    return "changed while it was being scored"

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from core.detectors.finetune.settings import Preprocessing
-from core.errors import FauxlensError
+from core.detectors.protocol import require_read
+from core.errors import UnreadableImageError
 from core.features.samples import Sample, equalised
 from core.parallel import parallel_map
 
@@ -23,7 +24,7 @@ def prepare(sample: Sample, preprocessing: Preprocessing) -> Pixels | None:
     """The sample as [size, size, 3], or None if its file cannot be read."""
     try:
         image = equalised(sample.load(), preprocessing.jpeg_quality)
-    except FauxlensError:
+    except UnreadableImageError:
         return None
     size, short_side = preprocessing.size, preprocessing.short_side
     if short_side is None:
@@ -68,10 +69,10 @@ class PixelSource:
         return (np.stack([next(images) for _ in batch]) for batch in batches)
 
     def _read(self, samples: Sequence[Sample], title: str = "") -> Iterator[Pixels]:
-        for sample, pixels in zip(samples, prepared(samples, self.preprocessing, title), strict=True):
+        """The pixels in order. At the first unreadable file it reads on, so as to name all of them."""
+        images = prepared(samples, self.preprocessing, title)
+        for position, pixels in enumerate(images):
             if pixels is None:
-                raise FauxlensError(
-                    f"{sample.source} could not be read. Run `fauxlens ingest` to record what changed, "
-                    "then train again."
-                )
-            yield pixels
+                require_read(samples[position:], np.array([False, *(rest is not None for rest in images)]))
+            else:
+                yield pixels
