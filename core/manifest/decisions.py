@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, exists, insert, select
 from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
+from core.manifest.copies import keep_copies
 from core.manifest.database import writing
 from core.manifest.labels import apply_decisions, histories, standing
 from core.manifest.tables.decisions import Decision
@@ -74,6 +75,7 @@ def decide(
             ]
             connection.execute(INSERT_DECISION, [row | common | details for row in rows])
             apply_decisions(connection, images)
+    keep_copies(workspace, images)
     return action
 
 

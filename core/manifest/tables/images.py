@@ -12,6 +12,8 @@ REPLACED = "replaced"
 FORGOTTEN = "forgotten"
 GONE = (MISSING, REPLACED)
 LABELS = ("real", "fake")
+COPIES_ROOT = 0
+"""The id of the root that is the workspace's own folder of copies; see `core.manifest.copies`."""
 
 
 class Root(Base):
