@@ -1,20 +1,13 @@
 """Audit results, kept with a digest of their inputs so that none is computed twice."""
 
-import hashlib
-import json
-
 from sqlalchemy import ColumnElement, delete, insert, select
 
 from core.manifest.database import reading, writing
+from core.manifest.inputs import digest as digest
 from core.manifest.tables.audits import Audit
 from core.manifest.tables.base import Json
 from core.manifest.tables.models import model_id
 from core.workspace import Workspace
-
-
-def digest(*inputs: object) -> str:
-    """A short, stable name for plain values."""
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
 def load_audit(

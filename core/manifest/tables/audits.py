@@ -12,9 +12,18 @@ class Audit(Base):
     kind: Mapped[str] = mapped_column(index=True)
     model_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))
     inputs: Mapped[str]
-    """Identifies what it was computed from, so that it is not computed again."""
+    """The fingerprint of what it was computed from; see `core.manifest.results`."""
     result: Mapped[Json]
     created_at: Mapped[Timestamp]
+
+
+class InputVersion(Base):
+    """How often one input of the stored results has changed. See `core.manifest.inputs`."""
+
+    __tablename__ = "input_versions"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int]
 
 
 class ExperimentScore(Base):
