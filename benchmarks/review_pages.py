@@ -25,7 +25,7 @@ from core.manifest.database import create
 from core.manifest.migrate import copy_manifest
 from core.workspace import Workspace
 
-CARD, TILE = ".desk:not([data-painted='']) .stage > *", ".tile"
+CARD, TILE = ".labelling:not([data-painted='']) .viewer > *", ".tile"
 PAGES = {
     "review?queue=false_positives": CARD,
     "review?queue=false_positives&split=test": CARD,
@@ -41,14 +41,14 @@ PAGES = {
 }
 KEYS, PAUSE_MS = 100, 200
 # From the key going down to the frame that holds the next picture, and to the server's acknowledgement.
-TIME_KEY = """desk => new Promise((done) => {
-  const [before, start, times] = [desk.dataset.painted, performance.now(), {}];
+TIME_KEY = """root => new Promise((done) => {
+  const [before, start, times] = [root.dataset.painted, performance.now(), {}];
   const watcher = new MutationObserver(() => {
-    if (desk.dataset.painted && desk.dataset.painted !== before) times.painted ??= performance.now() - start;
-    if (desk.dataset.unsaved === "0") times.saved ??= performance.now() - start;
+    if (root.dataset.painted && root.dataset.painted !== before) times.painted ??= performance.now() - start;
+    if (root.dataset.unsaved === "0") times.saved ??= performance.now() - start;
     if (times.painted && times.saved) done(times), watcher.disconnect();
   });
-  watcher.observe(desk, {attributes: true});
+  watcher.observe(root, {attributes: true});
   dispatchEvent(new KeyboardEvent("keydown", {key: "r"}));
 })"""
 # Opens a page in a workbench that is already loaded, as a link or the menu does.
@@ -129,7 +129,7 @@ def measure(url: str) -> None:
         page.locator(CARD).first.wait_for()
         times = []
         for _ in range(KEYS):
-            times.append(page.locator(".desk").evaluate(TIME_KEY))
+            times.append(page.locator(".labelling").evaluate(TIME_KEY))
             page.wait_for_timeout(PAUSE_MS)
         for name, words in (("painted", "next image"), ("saved", "acknowledgement")):
             cuts = statistics.quantiles([entry[name] for entry in times], n=20)

@@ -27,7 +27,7 @@ from core.workspace import Workspace
 FLIPPED, HEAD, SEEDS = 0.05, 0.10, range(3)
 
 
-def trial(folder: Path, scratch: Path, cache: Path, seed: int) -> None:
+def experiment(folder: Path, scratch: Path, cache: Path, seed: int) -> None:
     truth = {str(path): label for label in ("real", "fake") for path in sorted((folder / label).rglob("*.*"))}
     flipped = set(random.Random(seed).sample(list(truth), round(FLIPPED * len(truth))))
     other = {"real": "fake", "fake": "real"}
@@ -46,14 +46,14 @@ def trial(folder: Path, scratch: Path, cache: Path, seed: int) -> None:
     wrong = {image.image_id for image in images if image.label != truth[image.path]}
     assert len(wrong) == len(flipped)
     with reading(workspace) as connection:
-        deck = Queue("wrong_labels", ImageFilter(model=model), "benchmark").deck(connection)
-    head = round(HEAD * deck.left)
-    found = sum(entry.image_id in wrong for entry in deck.entries[:head])
+        queue = Queue("wrong_labels", ImageFilter(model=model), "benchmark").head(connection)
+    head = round(HEAD * queue.left)
+    found = sum(entry.image_id in wrong for entry in queue.entries[:head])
     audit = audit_labels(workspace, limit=len(truth))
     reported = [suspect.image_id in wrong for suspect in audit.suspects[: audit.likely_wrong]]
     print(
         f"seed {seed}: {found} of {len(wrong)} flipped labels ({found / len(wrong):.0%}) are in the first "
-        f"{head} of {deck.left}; of {len(reported)} called likely wrong, {sum(reported)} were flipped",
+        f"{head} of {queue.left}; of {len(reported)} called likely wrong, {sum(reported)} were flipped",
         flush=True,
     )
 
@@ -63,4 +63,4 @@ if __name__ == "__main__":
         features = Path(sys.argv[2] if sys.argv[2:] else f"{name}/cache").resolve()
         features.mkdir(parents=True, exist_ok=True)
         for number in SEEDS:
-            trial(Path(sys.argv[1]).resolve(), Path(name), features, number)
+            experiment(Path(sys.argv[1]).resolve(), Path(name), features, number)

@@ -1,4 +1,4 @@
-"""What a key press asks for. A browser resends a move until it is acknowledged, so each is idempotent."""
+"""What a key press asks for. A browser resends an action until it is acknowledged, so each is idempotent."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -39,8 +39,10 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Move:
-    action: str
+class Action:
+    """One key press or click."""
+
+    id: str
     kind: Literal["real", "fake", "cannot_tell", "exclude", "skip", "undo"]
     queue: str
     images: tuple[Shown, ...] = ()
@@ -56,7 +58,7 @@ class Move:
 class Step:
     """An earlier action that can be undone, with one of its images."""
 
-    action: str
+    id: str
     kind: str
     count: int
     image_id: int
@@ -66,59 +68,55 @@ class Step:
     note: str | None
 
 
-def play(workspace: Workspace, reviewer: str, move: Move) -> int:
-    """Record a move, and say how many of its images it left disputed by someone else's decision."""
-    contents = [image.picture_id for image in move.images]
-    if move.kind == "undo":
-        if not undo(workspace, move.target, reviewer):
-            unskip(workspace, reviewer, move.queue, contents)
+def record(workspace: Workspace, reviewer: str, action: Action) -> int:
+    """Record an action, and say how many of its images it left disputed by someone else's decision."""
+    pictures = [image.picture_id for image in action.images]
+    if action.kind == "undo":
+        if not undo(workspace, action.target, reviewer):
+            unskip(workspace, reviewer, action.queue, pictures)
         return 0
+    # Any content of the picture will do: the file may have been tagged since it was shown.
+    held = select(Image.id, Image.picture_id, Content.sha256).join(
+        Content, Content.picture_id == Image.picture_id
+    )
     with reading(workspace) as connection:
-        known = set(
-            connection.execute(
-                select(Content.picture_id, Content.sha256).where(Content.picture_id.in_(contents))
-            )
-        )
-        files = set(
-            connection.scalars(select(Image.id).where(Image.id.in_([i.image_id for i in move.images])))
-        )
-    if not contents or any(
-        (i.picture_id, i.sha256) not in known or i.image_id not in files for i in move.images
-    ):
+        rows = connection.execute(held.where(Image.id.in_([image.image_id for image in action.images])))
+        known = {Shown(*row) for row in rows}
+    if not pictures or not known.issuperset(action.images):
         raise UsageError("An image is no longer in the workspace, so that decision was not recorded.")
-    if move.kind == "skip":
+    if action.kind == "skip":
         with writing(workspace) as connection:
             rows = [
-                {"picture_id": content, "reviewer": reviewer, "queue": move.queue} for content in contents
+                {"picture_id": picture, "reviewer": reviewer, "queue": action.queue} for picture in pictures
             ]
             connection.execute(insert(Skip).prefix_with("OR IGNORE"), rows)
         return 0
-    second = move.queue.startswith("second_review")
+    second = action.queue.startswith("second_review")
     decide(
         workspace,
-        {image.image_id: image.picture_id for image in move.images},
-        move.kind,
+        {image.image_id: image.picture_id for image in action.images},
+        action.kind,
         reviewer,
-        move.queue,
-        action=move.action,
-        seen=move.seen,
+        action.queue,
+        action=action.id,
+        seen=action.seen,
         second=second,
-        picked=move.picked,
-        cause=move.cause,
-        note=move.note,
+        picked=action.picked,
+        cause=action.cause,
+        note=action.note,
     )
     if second:  # telling them would let them undo until they agree
         return 0
     with reading(workspace) as connection:
-        disputed = select(func.count()).where(Picture.id.in_(contents), Picture.decided == "disputed")
+        disputed = select(func.count()).where(Picture.id.in_(pictures), Picture.decided == "disputed")
         return connection.scalar(disputed) or 0
 
 
-def unskip(workspace: Workspace, reviewer: str, queue: str, contents: list[int] | None = None) -> None:
-    """Put these skipped contents, or all of them, back in the queue."""
+def unskip(workspace: Workspace, reviewer: str, queue: str, pictures: list[int] | None = None) -> None:
+    """Put these skipped pictures, or all of them, back in the queue."""
     skips = delete(Skip).filter_by(reviewer=reviewer, queue=queue)
     with writing(workspace) as connection:
-        connection.execute(skips if contents is None else skips.where(Skip.picture_id.in_(contents)))
+        connection.execute(skips if pictures is None else skips.where(Skip.picture_id.in_(pictures)))
 
 
 def last_steps(connection: Connection, reviewer: str, queue: str, limit: int) -> list[Step]:

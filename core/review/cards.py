@@ -48,9 +48,9 @@ class ReviewCard:
 def make_cards(
     workspace: Workspace, connection: Connection, queue: Queue, entries: Sequence[QueueEntry]
 ) -> list[ReviewCard]:
-    """A card for each entry whose file still has that content."""
+    """A card for each entry whose image is still in the manifest."""
     model = queue.wanted.model
-    fitted = select(ModelImage.role).filter_by(
+    role = select(ModelImage.role).filter_by(
         model_id=model_value(ModelRow.id, model), picture_id=Image.picture_id
     )
     query = (
@@ -58,14 +58,14 @@ def make_cards(
         .outerjoin(Prediction, predicted_by(model))
         .add_columns(FAIR_SCORE.label("score"), Prediction.out_of_fold, Prediction.unsure)
         .add_columns(model_value(ModelRow.threshold, model).label("threshold"))
-        .add_columns(fitted.correlate(Image).scalar_subquery().label("role"))
+        .add_columns(role.correlate(Image).scalar_subquery().label("role"))
         .add_columns(Content.jpeg_quality, Content.provenance, Image.added_at)
         .where(Image.id.in_([entry.image_id for entry in entries]))
     )
     rows = {(row.image_id, row.picture_id): row for row in connection.execute(query)}
-    contents = [entry.picture_id for entry in entries]
-    history, version = histories(connection, contents), label_version(connection)
-    nearest = nearest_in_training(workspace, connection, contents, RELATIVES)
+    pictures = [entry.picture_id for entry in entries]
+    history, version = histories(connection, pictures), label_version(connection)
+    nearest = nearest_in_training(workspace, connection, pictures, RELATIVES)
     cards = []
     for entry in entries:
         if not (row := rows.get((entry.image_id, entry.picture_id))):
@@ -87,9 +87,9 @@ def make_cards(
 
 def _score_note(row: ImageRow) -> str | None:
     if row.out_of_fold is not None:
-        return "Scored out of fold, by a fit that did not see it."
+        return "Scored out of fold, by a model that was not trained on it."
     if row.role == "train":
-        return "The model was fitted on this image, so the score leans towards its label."
+        return "The model was trained on this image, so the score leans towards its label."
     return "The model is unsure." if row.unsure else None
 
 
@@ -118,7 +118,8 @@ def _duplicates(connection: Connection, row: ImageRow) -> list[Relative]:
     same = Image.cluster_id == row.cluster_id if row.cluster_id else Image.picture_id == row.picture_id
     others = images_query().add_columns(Image.declared_label).where(same, Image.status == OK)
     others = others.where(Image.id != row.image_id).order_by(Image.label.is_not_distinct_from(row.label))
-    rows = connection.execute(others.limit(RELATIVES))
+    # Copies that agree on the label are shown once, so that they cannot hide the other duplicates.
+    rows = connection.execute(others.group_by(Image.picture_id, Image.declared_label).limit(RELATIVES))
     return [_relative(r, r.declared_label if r.label_state == "conflict" else r.label) for r in rows]
 
 

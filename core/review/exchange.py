@@ -85,10 +85,10 @@ def _exported(connection: Connection) -> Iterator[list[object]]:
             files.where(Content.picture_id.in_(ids)).order_by(Image.status == OK, Image.id.desc())
         )
         names = {row.picture_id: (row.path, row.sha256) for row in found}
-        for content, history in histories(connection, ids).items():
+        for picture, history in histories(connection, ids).items():
             current = {row.id for row in in_force(history)}
             for row in history:
-                yield [*names[content], *(getattr(row, name) for name in _KEPT), row.id in current]
+                yield [*names[picture], *(getattr(row, name) for name in _KEPT), row.id in current]
 
 
 def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> ImportedDecisions:
@@ -107,14 +107,14 @@ def import_decisions(workspace: Workspace, table: Path, reviewer: str) -> Import
     with writing(workspace) as connection:
         found = {key: list(rows) for key, rows in histories(connection, {c for _, (_, c) in matched}).items()}
         added = []
-        for row, (image, content) in matched:
-            if new := _against(found[content], row, f"{batch}-{digest(row['reviewer'])[:4]}"):
-                new |= {"image_id": image, "image": image, "picture_id": content}
+        for row, (image, picture) in matched:
+            if new := _against(found[picture], row, f"{batch}-{digest(row['reviewer'])[:4]}"):
+                new |= {"image_id": image, "image": image, "picture_id": picture}
                 added.append(connection.execute(INSERT_DECISION.returning(*Decision.__table__.c), new).one())
-                found[content].append(added[-1])
+                found[picture].append(added[-1])
         changed = {row.picture_id for row in added}
         apply_decisions(connection, changed)
-    disputed = sum(len({row.decision for row in in_force(found[content])}) > 1 for content in changed)
+    disputed = sum(len({row.decision for row in in_force(found[picture])}) > 1 for picture in changed)
     unmatched = [record.line for record, target in zip(records, targets, strict=True) if not target]
     actions = sorted({row.action for row in added if row.action.startswith(batch)})
     return ImportedDecisions(len(added), len(matched) - len(added), unmatched, disputed, actions)
@@ -146,7 +146,7 @@ def _checked(table: Path, record: Record, reviewer: str) -> dict[str, Any]:
 
 
 def _locate(connection: Connection, table: Path, records: list[Record]) -> list[tuple[int, int] | None]:
-    """Each row's image and content. A SHA-256 comes first, since the path may hold other bytes now."""
+    """Each row's image and picture. A SHA-256 comes first, since the path may hold other bytes now."""
     files = (
         select(Image.id, Content.picture_id, Content.sha256, IMAGE_PATH)
         .select_from(Image)
@@ -186,7 +186,7 @@ def _refuse_contradictions(
 
 
 def _against(history: list[Any], row: dict[str, Any], batch: str) -> dict[str, Any] | None:
-    """The decision that a row adds to a content's history, if any."""
+    """The decision that a row adds to a picture's history, if any."""
     live = standing(history)
     if row["decision"] == "undo":
         undone = [old for old in live if f"undo-{old.action}" == row["action"]]

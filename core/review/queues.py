@@ -26,7 +26,7 @@ from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import ModelRow, Prediction
 from core.review.sampling import MEASURED, ONE_IN, chosen_by_score, draw_sample, shuffled
 
-DECK = 400  # images looked up at a time, so that a key press never waits for a query over the whole manifest
+HEAD_SIZE = 400  # images looked up at a time, so that a key press never waits for a query over them all
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class QueueEntry:
 
 
 @dataclass(frozen=True)
-class Deck:
+class QueueHead:
     """The next entries of a queue, and how far the queue has come."""
 
     entries: list[QueueEntry]
@@ -116,7 +116,7 @@ class Queue:
         decided = select(func.count(distinct(Decision.picture_id))).where(STANDING)
         return connection.scalar(decided.where(Decision.queue == self.name)) or 0
 
-    def deck(self, connection: Connection) -> Deck:
+    def head(self, connection: Connection) -> QueueHead:
         """The head of the queue, with its random sample mixed in."""
         skips = select(Skip.picture_id).filter_by(reviewer=self.reviewer, queue=self.name)
         unseen = (self.waiting, Image.status == OK, Image.picture_id.not_in(skips))
@@ -124,7 +124,7 @@ class Queue:
         members = self.wanted.select(Image.id, Image.picture_id, scored=True).where(belongs, *unseen)
         tally = (func.count(), func.count(case((MEASURED, 1))), func.count(case((Image.label.is_(None), 1))))
         left, measured, new = connection.execute(members.with_only_columns(*tally)).one()
-        listed = members.add_columns(Prediction.probability).order_by(*order).limit(DECK)
+        listed = members.add_columns(Prediction.probability).order_by(*order).limit(HEAD_SIZE)
         rows = connection.execute(listed).all() if left else []
         suspect = self.kind == "filter" and chosen_by_score(connection, self.wanted)
         picks = (
@@ -145,9 +145,9 @@ class Queue:
             connection, skips.where(exists().where(Image.picture_id == Skip.picture_id, self.waiting))
         )
         done = self.count_done(connection)
-        entries = list(_mixed(chosen, sample, done + skipped, complete=len(rows) < DECK))
+        entries = list(_mixed(chosen, sample, done + skipped, complete=len(rows) < HEAD_SIZE))
         # Identical files take one decision, so the exact number is known only once they are all in view.
-        return Deck(entries, len(entries) if len(rows) < DECK else left, done, skipped)
+        return QueueHead(entries, len(entries) if len(rows) < HEAD_SIZE else left, done, skipped)
 
     def _members(self) -> tuple[Condition, list[Any]]:
         model, unlabelled = self.wanted.model, Image.label_state == "unlabelled"
@@ -184,7 +184,7 @@ def _count(connection: Connection, query: Query) -> int:
 def _mixed(
     chosen: list[QueueEntry], sample: list[QueueEntry], start: int, *, complete: bool
 ) -> Iterator[QueueEntry]:
-    """Give every fifth place to the sample, and each content one place. The rest of the sample comes last."""
+    """Give every fifth place to the sample, and each picture one place. The rest of the sample comes last."""
     given: set[int] = set()
     by_score, at_random = ((e for e in part if e.picture_id not in given) for part in (chosen, sample))
     for place in count(start + 1):

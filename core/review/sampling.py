@@ -18,7 +18,7 @@ _SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
 
 
 def shuffled(picture_id: Any = Image.picture_id) -> Any:
-    """One fixed order of contents that owes nothing to their labels or scores (Knuth's multiplicative hash).
+    """One fixed order of pictures that owes nothing to their labels or scores (Knuth's multiplicative hash).
 
     Every sample is a head of this order, so all queues and reviewers work on the same one.
     """

@@ -57,12 +57,12 @@ def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
         if sources:
             embeddings([Sample.from_row(row) for row in sources], workspace.cache_dir)
         cached = cached_embeddings(list(sample.values()), workspace.cache_dir)
-        mapped = [content for content, key in sample.items() if key in cached]
+        mapped = [picture for picture, key in sample.items() if key in cached]
         if len(mapped) < MIN_IMAGES:
             return Indexed(0, 0)
         inputs = digest(count, checksum, sorted(cached))
         if not ((stored := load_audit(workspace, "map", inputs=inputs)) and _path(workspace).exists()):
-            vectors = np.stack([cached[sample[content]] for content in mapped])
+            vectors = np.stack([cached[sample[picture]] for picture in mapped])
             centre = vectors.mean(axis=0)
             axes = np.linalg.svd(vectors - centre, full_matrices=False)[2][:DIMENSIONS].T
             indexed = 0
@@ -91,27 +91,27 @@ def map_points(workspace: Workspace, model: str | None) -> list[tuple[ImageRow, 
 
 
 def nearest_in_training(
-    workspace: Workspace, connection: Connection, contents: Sequence[int], count: int
+    workspace: Workspace, connection: Connection, pictures: Sequence[int], count: int
 ) -> dict[int, list[ImageRow]]:
-    """For each content, the training images most like it; none where it has not been indexed."""
-    nearest: dict[int, list[ImageRow]] = {content: [] for content in contents}
+    """For each picture, the training images most like it; none where it has not been indexed."""
+    nearest: dict[int, list[ImageRow]] = {picture: [] for picture in pictures}
     if not _path(workspace).exists():
         return nearest
     table = np.load(_path(workspace), mmap_mode="r")
-    asked = [content for content in contents if content < len(table) and table[content].any()]
-    for content, likeness in zip(asked, table[asked] @ table.T, strict=True):
-        likeness[content] = 0
+    asked = [picture for picture in pictures if picture < len(table) and table[picture].any()]
+    for picture, likeness in zip(asked, table[asked] @ table.T, strict=True):
+        likeness[picture] = 0
         close = np.argpartition(-likeness, min(_CANDIDATES, len(table) - 1))[:_CANDIDATES]
         rows = connection.execute(
             images_query().where(Image.picture_id.in_(close[likeness[close] > 0].tolist()))
         )
         training = {row.picture_id: row for row in rows if row.split == "train"}
-        nearest[content] = [training[c] for c in sorted(training, key=lambda c: -likeness[c])[:count]]
+        nearest[picture] = [training[c] for c in sorted(training, key=lambda c: -likeness[c])[:count]]
     return nearest
 
 
 def _path(workspace: Workspace) -> Path:
-    """A row of unit length for each content id, zero where it has no embedding."""
+    """A row of unit length for each picture id, zero where it has no embedding."""
     return workspace.cache_dir / "similarity.npy"
 
 

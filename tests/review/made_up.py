@@ -16,13 +16,13 @@ def images(workspace, **conditions):
 
 
 def predict(workspace, probability, out_of_fold=lambda image: None, name=MODEL):
-    """Add a model with a threshold of 0.5, fitted on the train split, that scores `probability(image)`."""
-    contents = {image.picture_id: image for image in images(workspace)}
+    """Add a model with a threshold of 0.5, trained on the train split, that scores `probability(image)`."""
+    pictures = {image.picture_id: image for image in images(workspace)}
     with writing(workspace) as connection:
         model = insert(ModelRow).values(name=name, recipe="predictions", threshold=0.5, card={})
         key = connection.scalar(model.values(is_champion=name == MODEL).returning(ModelRow.id))
-        for content, image in contents.items():
-            row = {"model_id": key, "picture_id": content}
+        for picture, image in pictures.items():
+            row = {"model_id": key, "picture_id": picture}
             scores = {"probability": probability(image), "out_of_fold": out_of_fold(image), "unsure": False}
             connection.execute(insert(Prediction), row | scores)
             if image.split == "train":
@@ -38,6 +38,9 @@ def say(workspace, image, decision, reviewer="first", queue="filter", **details)
     return decide(workspace, {image.image_id: image.picture_id}, decision, reviewer, queue, **details)
 
 
-def deck(workspace, kind, reviewer="first", **conditions):
+def queue_head(workspace, kind, reviewer="first", **conditions):
     with reading(workspace) as connection:
-        return Queue(kind, ImageFilter(**conditions), reviewer).deck(connection)
+        return Queue(kind, ImageFilter(**conditions), reviewer).head(connection)
+
+
+deck = queue_head

@@ -12,11 +12,11 @@ from core.manifest.filters import ImageFilter
 from core.manifest.subsets import save_subset
 from core.manifest.tables.images import Image
 from core.review import queues
-from core.review.actions import Move, Shown, play, unskip
+from core.review.actions import Action, Shown, record, unskip
 from core.review.grid import read_grid
 from core.review.queues import Queue
-from core.review.session import Sitting, release
-from tests.review.made_up import MODEL, deck, images, predict, say, scattered
+from core.review.session import ReviewSession, release
+from tests.review.made_up import MODEL, images, predict, queue_head, say, scattered
 
 
 @pytest.fixture
@@ -27,22 +27,22 @@ def arrivals(ingested, image_tree, tmp_path):
     return ingested
 
 
-def sit(workspace, kind, reviewer="first", **conditions):
-    return Sitting(workspace, Queue(kind, ImageFilter(**conditions), reviewer), reviewer)
+def start(workspace, kind, reviewer="first", **conditions):
+    return ReviewSession(workspace, Queue(kind, ImageFilter(**conditions), reviewer), reviewer)
 
 
-def press(seat, kind):
-    card = seat.view().hand[0]
+def press(session, kind):
+    card = session.view().claimed[0]
     shown = (Shown(card.image_id, card.picture_id, card.sha256),)
-    action = f"{seat.queue.reviewer}/{kind}{card.picture_id}"
-    move = Move(action, kind, seat.queue.name, shown, card.seen, card.picked)
-    play(seat.workspace, seat.queue.reviewer, move)
-    seat.follow(move)
+    action = f"{session.queue.reviewer}/{kind}{card.picture_id}"
+    action = Action(action, kind, session.queue.name, shown, card.seen, card.picked)
+    record(session.workspace, session.queue.reviewer, action)
+    session.follow(action)
     return card
 
 
-def finish(seat, kind="real"):
-    return [press(seat, kind) for _ in iter(lambda: bool(seat.view().hand), False)]
+def finish(session, kind="real"):
+    return [press(session, kind) for _ in iter(lambda: bool(session.view().claimed), False)]
 
 
 @pytest.mark.parametrize(
@@ -51,10 +51,10 @@ def finish(seat, kind="real"):
 def test_errors_in_training_come_surest_first_by_their_out_of_fold_score(ingested, kind, label, sign):
     predict(ingested, lambda image: float(image.label == "fake"), scattered)
     wrong = [row for row in images(ingested, split="train", label=label) if sign * (scattered(row) - 0.5) > 0]
-    found = deck(ingested, kind, model=MODEL, split="train")
+    found = queue_head(ingested, kind, model=MODEL, split="train")
     assert [e.image_id for e in found.entries] == [r.image_id for r in sorted(wrong, key=scattered)[::-sign]]
     assert found.left == len(wrong) > 5
-    assert "out of fold" in sit(ingested, kind, model=MODEL, split="train").view().hand[0].score_note
+    assert "out of fold" in start(ingested, kind, model=MODEL, split="train").view().claimed[0].score_note
 
 
 @pytest.mark.parametrize("kind", ["false_positives", "filter"])
@@ -66,7 +66,7 @@ def test_a_queue_over_test_errors_has_a_sample_that_owes_nothing_to_the_scores(
     predict(workspace, scattered)
     errors = {row.image_id for row in images(workspace, model=MODEL, outcome="false_positive", split="test")}
     outcome = "false_positive" if kind == "filter" else None
-    cards = finish(sit(workspace, kind, model=MODEL, split="test", outcome=outcome))
+    cards = finish(start(workspace, kind, model=MODEL, split="test", outcome=outcome))
     order = sorted(images(workspace, split="test"), key=lambda row: row.picture_id * 2654435761 % 2**32)
     sample = {row.image_id for row in order[: ceil(len(errors) / 4)]}
     assert sorted(card.image_id for card in cards) == sorted(errors | sample)
@@ -76,19 +76,19 @@ def test_a_queue_over_test_errors_has_a_sample_that_owes_nothing_to_the_scores(
 
 def test_errors_in_validation_get_a_sample_too(ingested):
     predict(ingested, lambda image: 0.9)
-    entries = deck(ingested, "false_positives", model=MODEL, split="val").entries
+    entries = queue_head(ingested, "false_positives", model=MODEL, split="val").entries
     sample = {entry.image_id for entry in entries if entry.picked == "random"}
     assert sample and sample <= {row.image_id for row in images(ingested, split="val")}
 
 
 def test_new_images_picked_by_score_train_and_a_blind_sample_is_measured_on(arrivals):
     flagged = {r.image_id for r in images(arrivals, model=MODEL, outcome="flagged", label_state="unlabelled")}
-    cards = finish(sit(arrivals, "flagged", model=MODEL), "fake")
+    cards = finish(start(arrivals, "flagged", model=MODEL), "fake")
     split(arrivals)
-    sides = {row.image_id: row.split for row in images(arrivals)}
+    splits = {row.image_id: row.split for row in images(arrivals)}
     assert flagged < {card.image_id for card in cards}
-    assert {sides[card.image_id] for card in cards if card.picked == "score"} == {"train"}
-    assert {sides[card.image_id] for card in cards if card.picked == "random"} == {"val", "test"}
+    assert {splits[card.image_id] for card in cards if card.picked == "score"} == {"train"}
+    assert {splits[card.image_id] for card in cards if card.picked == "random"} == {"val", "test"}
     assert all((card.probability is None) == (card.picked == "random") for card in cards)
     scores = [card.probability for card in cards if card.picked == "score"]
     assert scores == sorted(scores, reverse=True)
@@ -98,8 +98,8 @@ def test_the_sample_is_never_drawn_from_what_the_scores_passed_over(arrivals, im
     everything = sorted(
         images(arrivals, label_state="unlabelled"), key=lambda r: r.picture_id * 2654435761 % 2**32
     )
-    cards = finish(sit(arrivals, "flagged", model=MODEL)) + finish(
-        sit(arrivals, "worth_labelling", model=MODEL)
+    cards = finish(start(arrivals, "flagged", model=MODEL)) + finish(
+        start(arrivals, "worth_labelling", model=MODEL)
     )
     sample = {card.image_id for card in cards if card.picked == "random"}
     assert len(cards) == 60
@@ -107,7 +107,7 @@ def test_the_sample_is_never_drawn_from_what_the_scores_passed_over(arrivals, im
 
 
 def test_later_arrivals_come_first_and_are_sampled_afresh(arrivals, image_tree, tmp_path):
-    finish(sit(arrivals, "worth_labelling", model=MODEL))
+    finish(start(arrivals, "worth_labelling", model=MODEL))
     ingest(arrivals, [image_tree(tmp_path / "later", {"new": 60}, seed=2)])
     late = [row.image_id for row in images(arrivals, label_state="unlabelled")]
     with writing(arrivals) as connection:
@@ -116,7 +116,7 @@ def test_later_arrivals_come_first_and_are_sampled_afresh(arrivals, image_tree, 
                 update(Image).where(Image.id.in_(ids)).values(added_at=f"2999-01-0{day}T00:00:00Z")
             )
     predict(arrivals, lambda image: 0.9, name="next")
-    entries = deck(arrivals, "flagged", model="next").entries
+    entries = queue_head(arrivals, "flagged", model="next").entries
     days = [entry.image_id in late[30:] for entry in entries if entry.picked == "score"]
     assert days == sorted(days, reverse=True)
     assert (len(entries), len(days)) == (60, 45)
@@ -125,7 +125,9 @@ def test_later_arrivals_come_first_and_are_sampled_afresh(arrivals, image_tree, 
 def test_a_query_may_have_picked_by_score_so_its_new_images_only_train(arrivals):
     ids = [row.image_id for row in images(arrivals, label_state="unlabelled")[:3]]
     wanted = save_subset(arrivals, ids, "A query's result")
-    assert [entry.picked for entry in deck(arrivals, "filter", subset=wanted.subset).entries] == ["score"] * 3
+    assert [entry.picked for entry in queue_head(arrivals, "filter", subset=wanted.subset).entries] == [
+        "score"
+    ] * 3
     assert read_grid(arrivals, wanted, ids, "first").picked == "score"
     assert read_grid(arrivals, ImageFilter(model=MODEL), ids, "first").picked == "score"
     assert read_grid(arrivals, ImageFilter(), ids, "first").picked is None
@@ -138,17 +140,17 @@ def test_worth_labelling_offers_one_of_a_cluster_and_needs_no_model(ingested, ph
     shutil.copy(inbox / "c.jpg", inbox / "d.jpg")
     ingest(ingested, [inbox])
     split(ingested)
-    cards = finish(sit(ingested, "worth_labelling"))
+    cards = finish(start(ingested, "worth_labelling"))
     assert sorted((card.path[-5:], card.picked, len(card.duplicates)) for card in cards) == [
         ("a.jpg", None, 1),
         ("c.jpg", None, 1),
     ]
-    assert deck(ingested, "worth_labelling").left == 0
+    assert queue_head(ingested, "worth_labelling").left == 0
 
 
 def test_worth_labelling_starts_nearest_the_threshold(arrivals):
     scores = {row.image_id: scattered(row) for row in images(arrivals)}
-    entries = deck(arrivals, "worth_labelling", model=MODEL).entries
+    entries = queue_head(arrivals, "worth_labelling", model=MODEL).entries
     margins = [abs(scores[entry.image_id] - 0.5) for entry in entries if entry.picked == "score"]
     assert margins == sorted(margins) and len(margins) == 45
 
@@ -156,8 +158,8 @@ def test_worth_labelling_starts_nearest_the_threshold(arrivals):
 def test_a_second_review_is_blind_and_a_conflict_goes_to_adjudication(arrivals):
     image = images(arrivals, split="train")[0]
     say(arrivals, image, "fake", "first", note="plain to see")
-    assert deck(arrivals, "second_review", "first").left == 0
-    (card,) = finish(sit(arrivals, "second_review", "second", model=MODEL), "real")
+    assert queue_head(arrivals, "second_review", "first").left == 0
+    (card,) = finish(start(arrivals, "second_review", "second", model=MODEL), "real")
     assert {name for name, value in vars(card).items() if value} == {
         "image_id",
         "picture_id",
@@ -166,50 +168,50 @@ def test_a_second_review_is_blind_and_a_conflict_goes_to_adjudication(arrivals):
         "blind",
     }
     assert image.image_id not in [row.image_id for row in images(arrivals, split="train")]
-    (card,) = finish(sit(arrivals, "disagreements", "third"), "fake")
+    (card,) = finish(start(arrivals, "disagreements", "third"), "fake")
     assert card.decisions == ["first: fake (plain to see)", "second: real"]
     assert [(row.image_id, row.split) for row in images(arrivals, label_state="decided")] == [
         (image.image_id, "train")
     ]
-    assert deck(arrivals, "second_review", "fourth").left == 0
+    assert queue_head(arrivals, "second_review", "fourth").left == 0
 
 
-def test_two_reviewers_share_a_queue_longer_than_a_deck_without_overlap(ingested, monkeypatch):
-    monkeypatch.setattr(queues, "DECK", 25)
-    seats, done = [sit(ingested, "filter", name) for name in ("first", "second")], []
-    while busy := [seat for seat in seats if seat.view().hand]:
-        for seat in busy:
-            view = seat.view()
+def test_two_reviewers_share_a_queue_longer_than_its_head_without_overlap(ingested, monkeypatch):
+    monkeypatch.setattr(queues, "HEAD_SIZE", 25)
+    sessions, done = [start(ingested, "filter", name) for name in ("first", "second")], []
+    while busy := [session for session in sessions if session.view().claimed]:
+        for session in busy:
+            view = session.view()
             assert view.done + view.left == 80 or view.done > 50
-            done.append(press(seat, "real").image_id)
+            done.append(press(session, "real").image_id)
     assert sorted(done) == [row.image_id for row in images(ingested)]
 
 
 @pytest.mark.parametrize("ending", ["closed", "idle"])
 def test_an_abandoned_tab_gives_its_images_back(ingested, monkeypatch, ending):
     monkeypatch.setattr("core.review.session.CLAIM_SECONDS", -1 if ending == "idle" else 600)
-    held = sit(ingested, "filter", "first").view().hand
+    held = start(ingested, "filter", "first").view().claimed
     if ending == "closed":
         release(ingested, "first")
-    assert sit(ingested, "filter", "second").view().hand == held
+    assert start(ingested, "filter", "second").view().claimed == held
 
 
-def test_progress_and_skips_are_kept_between_sittings(arrivals):
-    seat = sit(arrivals, "flagged", model=MODEL)
-    skipped, *_ = [press(seat, kind) for kind in ("skip", "real", "fake")]
-    before, after = seat.view(), sit(arrivals, "flagged", model=MODEL).view()
+def test_progress_and_skips_are_kept_between_sessions(arrivals):
+    session = start(arrivals, "flagged", model=MODEL)
+    skipped, *_ = [press(session, kind) for kind in ("skip", "real", "fake")]
+    before, after = session.view(), start(arrivals, "flagged", model=MODEL).view()
     assert (after.done, after.skipped, after.left) == (2, 1, before.left)
-    assert [card.image_id for card in after.hand] == [card.image_id for card in before.hand]
+    assert [card.image_id for card in after.claimed] == [card.image_id for card in before.claimed]
     assert [step.kind for step, _ in after.steps] == ["real", "fake"]
-    unskip(arrivals, "first", seat.queue.name)
-    assert deck(arrivals, "flagged", model=MODEL).entries[0].image_id == skipped.image_id
+    unskip(arrivals, "first", session.queue.name)
+    assert queue_head(arrivals, "flagged", model=MODEL).entries[0].image_id == skipped.image_id
 
 
 @pytest.mark.parametrize("change", [{"sha256": "0" * 64}, {"image_id": 999}])
-def test_a_move_on_an_image_that_the_manifest_no_longer_has_is_refused(ingested, query, change):
+def test_an_action_on_an_image_that_the_manifest_no_longer_has_is_refused(ingested, query, change):
     shown = Shown(**{name: getattr(images(ingested)[0], name) for name in Shown.__annotations__} | change)
     with pytest.raises(UsageError, match="not recorded"):
-        play(ingested, "first", Move("tab/1", "fake", "browse", (shown,)))
+        record(ingested, "first", Action("tab/1", "fake", "browse", (shown,)))
     assert query(ingested, "SELECT * FROM v_reviews") == []
 
 

@@ -29,8 +29,8 @@ ODD = "=1+1 __bold__ [link](x) `code` $x$" + (
 SPY = """
 window.presses = [];
 let framed = null;
-const shown = () => document.querySelector("[class*=st-key-desk]")?.querySelectorAll("*").values()
-  .find((node) => node.shadowRoot)?.shadowRoot.querySelector(".stage img")?.src.split("/").at(-1) ?? null;
+const shown = () => document.querySelector("[class*=st-key-labelling]")?.querySelectorAll("*").values()
+  .find((node) => node.shadowRoot)?.shadowRoot.querySelector(".viewer img")?.src.split("/").at(-1) ?? null;
 (function watch() { framed = shown(); requestAnimationFrame(watch); })();
 addEventListener("keydown", (event) => presses.push([event.key, framed === shown() ? framed : null]), true);
 """
@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
 def workspace(folder, image_tree, photo):
     tree = image_tree(folder / "set", {f"train/real/{name}": count for name, count in SOURCES.items()})
     # With a val of its own, the set's real images all train, and no spot check comes between them.
-    image_tree(tree, {f"{side}/fake/alpha": 2 for side in ("train", "val", "test")}, seed=1)
+    image_tree(tree, {f"{split_name}/fake/alpha": 2 for split_name in ("train", "val", "test")}, seed=1)
     for name in ("pixels", ODD):
         (tree / "train/real" / name).mkdir()
     photo(5001, (1700, 200)).save(tree / "train/real/pixels/wide.png")
@@ -77,8 +77,8 @@ def visit(page, url, address, reviewer="first"):
 
 
 def on_screen(page):
-    expect(page.locator(".desk:not([data-painted='']) .stage img")).to_be_visible()
-    return page.locator(".stage img").get_attribute("src").rpartition("/")[2]
+    expect(page.locator(".labelling:not([data-painted='']) .viewer img")).to_be_visible()
+    return page.locator(".viewer img").get_attribute("src").rpartition("/")[2]
 
 
 def press(page, key):
@@ -89,7 +89,7 @@ def press(page, key):
 
 
 def saved(page):
-    expect(page.locator(".desk")).to_have_attribute("data-unsaved", "0")
+    expect(page.locator(".labelling")).to_have_attribute("data-unsaved", "0")
 
 
 def test_every_key_lands_on_the_image_on_screen_and_undo_steps_back(page, url, workspace, decisions):
@@ -126,7 +126,7 @@ def test_every_key_lands_on_the_image_on_screen_and_undo_steps_back(page, url, w
     assert on_screen(page) == order[4]
 
 
-def test_a_reload_keeps_the_place_the_undo_and_moves_that_never_reached_the_server(page, url, decisions):
+def test_a_reload_keeps_the_place_the_undo_and_actions_that_never_reached_the_server(page, url, decisions):
     cut = []
 
     def relay(socket):
@@ -240,14 +240,14 @@ def test_a_decision_that_crosses_another_is_disputed_and_says_so(page, url, work
 def test_triage_shows_the_originals_own_pixels(page, url, workspace):
     visit(page, url, "review?queue=false_positives&source=pixels")
     jpeg, png = images(workspace, source="pixels")
-    address = page.locator(".stage img").get_attribute("src")
+    address = page.locator(".viewer img").get_attribute("src")
     assert page.request.get(f"{url}/{address}").body() == Path(jpeg.path).read_bytes()
     press(page, "s")
     assert press(page, "z") == png.sha256
     expect(page.locator(".badge")).to_contain_text("1:1")
-    original, stage = np.asarray(Image.open(png.path)), page.locator(".stage").bounding_box()
-    box = page.locator(".stage img").bounding_box()
-    clip = {"x": round(stage["x"]) + 20, "y": round(box["y"]), "width": 500, "height": 200}
+    original, viewer = np.asarray(Image.open(png.path)), page.locator(".viewer").bounding_box()
+    box = page.locator(".viewer img").bounding_box()
+    clip = {"x": round(viewer["x"]) + 20, "y": round(box["y"]), "width": 500, "height": 200}
     left = clip["x"] - round(box["x"])
     screen = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB"))
     assert np.array_equal(screen, original[:, left : left + 500])
@@ -256,8 +256,8 @@ def test_triage_shows_the_originals_own_pixels(page, url, workspace):
 def test_a_file_that_has_changed_cannot_be_labelled_unseen(page, url, workspace, photo, decisions):
     photo(7000).save((first := images(workspace, source="gone")[0]).path)
     visit(page, url, "review?queue=false_positives&source=gone")
-    expect(page.locator(".desk")).to_have_attribute("data-painted", first.sha256)
-    expect(page.locator(".stage")).to_contain_text("did not load")
+    expect(page.locator(".labelling")).to_have_attribute("data-painted", first.sha256)
+    expect(page.locator(".viewer")).to_contain_text("did not load")
     page.keyboard.type("fs")
     on_screen(page)
     saved(page)

@@ -1,6 +1,6 @@
-// Select many, decide once. The selection holds contents, not positions, and tiles keep their places.
+// Select many, decide once. The selection holds pictures, not positions, and tiles keep their places.
 
-class Grid extends Desk {
+class Grid extends LabellingComponent {
   build() {
     this.repeatsArrows = true;
     this.selected = new Set();
@@ -10,10 +10,10 @@ class Grid extends Desk {
     this.range = el("span.faint");
     this.back = button("Previous", "[", () => this.turnPage(-1));
     this.next = button("Next", "]", () => this.turnPage(1));
-    this.board = el("div.tiles", { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Images" });
-    this.stage = new Stage();
+    this.list = el("div.tiles", { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Images" });
+    this.viewer = new Viewer();
     this.caption = el("p.path");
-    this.lightbox = el("dialog", {}, this.stage.node,
+    this.lightbox = el("dialog", {}, this.viewer.node,
       el("div.row", {}, this.caption, button("Close", "Esc", () => this.lightbox.close())));
     const hint = "Click to select, Shift-click for a range, double-click for the original. Arrows, Space and Enter work too.";
     this.notice.textContent = hint;
@@ -23,7 +23,7 @@ class Grid extends Desk {
           this.undoer, this.note, this.back, this.next),
         el("div.row", {}, ...this.causes),
         el("div.row.status", {}, this.notice, this.range, this.saved)),
-      this.board,
+      this.list,
       this.lightbox,
     );
   }
@@ -31,8 +31,8 @@ class Grid extends Desk {
   keys(event) {
     const step = (by) => () => this.moveCursor(by, event.shiftKey);
     const sideways = { arrowleft: step(-1), arrowright: step(1) };
-    if (this.lightbox.open) return { ...sideways, z: () => this.stage.cycle() };
-    const columns = getComputedStyle(this.board).gridTemplateColumns.split(" ").length;
+    if (this.lightbox.open) return { ...sideways, z: () => this.viewer.cycle() };
+    const columns = getComputedStyle(this.list).gridTemplateColumns.split(" ").length;
     return {
       ...sideways,
       ...(this.cursor >= 0 && {
@@ -55,9 +55,9 @@ class Grid extends Desk {
 
   get steps() {
     let steps = this.data.steps;
-    for (const move of this.outbox.moves.filter((move) => move.queue === this.data.queue)) {
-      steps = steps.filter(({ action }) => action !== (move.target ?? move.action));
-      if (move.kind !== "undo") steps.push({ ...move, count: move.images.length });
+    for (const action of this.outbox.actions.filter((action) => action.queue === this.data.queue)) {
+      steps = steps.filter(({ id }) => id !== (action.target ?? action.id));
+      if (action.kind !== "undo") steps.push({ ...action, count: action.images.length });
     }
     return steps;
   }
@@ -82,15 +82,15 @@ class Grid extends Desk {
     if (extend) this.toggle(index, true);
     this.cursor = index;
     this.draw();
-    this.board.children[index].scrollIntoView({ block: "nearest" });
+    this.list.children[index].scrollIntoView({ block: "nearest" });
   }
 
   enlarge(index) {
     const { sha256, path } = this.data.images[(this.cursor = index)];
     const image = el("img", { src: this.data.originals + sha256, alt: path });
-    image.onload = () => this.cursor === index && this.stage.show(image);
-    image.onerror = () => this.cursor === index && this.stage.tell("This file cannot be shown.");
-    this.stage.tell("Loading…");
+    image.onload = () => this.cursor === index && this.viewer.show(image);
+    image.onerror = () => this.cursor === index && this.viewer.tell("This file cannot be shown.");
+    this.viewer.tell("Loading…");
     this.caption.textContent = path;
     if (!this.lightbox.open) this.lightbox.showModal();
     this.draw();
@@ -104,7 +104,7 @@ class Grid extends Desk {
     if (this.lightbox.open) return; // the selection is hidden behind another picture
     const images = this.usable.filter((image) => this.selected.has(image.picture_id));
     if (!images.length) return this.say("Select some images first.", true);
-    this.play(kind, images, { seen: this.data.seen, picked: this.data.picked });
+    this.record(kind, images, { seen: this.data.seen, picked: this.data.picked });
     this.say(`${number(images.length)} marked ${words(kind)}.`);
     this.selected.clear();
     this.refresh();
@@ -114,7 +114,7 @@ class Grid extends Desk {
     const step = this.steps.at(-1);
     if (this.lightbox.open) return;
     if (!step) return this.say("There is nothing to undo.");
-    this.play("undo", [], { target: step.action });
+    this.record("undo", [], { target: step.id });
     this.say(`Undid “${words(step.kind)}” on ${number(step.count)}.`);
     this.refresh();
   }
@@ -123,14 +123,14 @@ class Grid extends Desk {
     const { images, start, total } = this.data;
     const keys = images.map((image) => `${image.image_id}/${image.sha256}`);
     if (keys.join() !== [...this.tiles.keys()].join()) {
-      if (this.root.getBoundingClientRect().top < 0) this.board.scrollIntoView();
+      if (this.root.getBoundingClientRect().top < 0) this.list.scrollIntoView();
       this.tiles = new Map(images.map((image, index) => [keys[index], this.tile(image, index)]));
-      this.board.replaceChildren(...this.tiles.values());
+      this.list.replaceChildren(...this.tiles.values());
       this.selected.clear();
       this.cursor = -1;
     }
     images.forEach((image, index) => {
-      const tile = this.board.children[index];
+      const tile = this.list.children[index];
       tile.className = `tile ${image.label ?? "none"}${index === this.cursor ? " cursor" : ""}`;
       tile.ariaSelected = this.selected.has(image.picture_id);
       const score = image.probability !== null && `${percent(image.probability)} fake`;

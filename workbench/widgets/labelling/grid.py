@@ -8,7 +8,7 @@ from core.errors import FauxlensError
 from core.manifest.filters import ImageFilter
 from core.review.grid import read_grid, still_matching
 from core.workspace import Workspace
-from workbench.widgets.labelling.desk import open_desk
+from workbench.widgets.labelling.component import open_component
 from workbench.widgets.text import literal
 
 PAGE = 84  # whole rows at 3, 4, 6, 7, 12 or 14 columns
@@ -17,11 +17,11 @@ PAGE = 84  # whole rows at 3, 4, 6, 7, 12 or 14 columns
 @st.fragment
 def grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], start: int, total: int) -> None:
     """Show these images, the filter's from `start` on. They stay even if a decision takes them out of it."""
-    desk, _ = open_desk(workspace, "browse")
+    component, _ = open_component(workspace, "browse")
     place = {"start": start, "total": total}
     try:
-        asked = desk.mount(
-            "grid", lambda: asdict(read_grid(workspace, wanted, ids, desk.reviewer)) | place, ("turn",)
+        asked = component.mount(
+            "grid", lambda: asdict(read_grid(workspace, wanted, ids, component.reviewer)) | place, ("turn",)
         )
     except FauxlensError as error:
         st.error(literal(error))

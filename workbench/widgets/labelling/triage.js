@@ -1,23 +1,23 @@
-// One image at a time. The server deals cards ahead, so a key press shows the next without waiting for it.
+// One image at a time. The server sends cards ahead, so a key press shows the next without waiting for it.
 
 const AHEAD = 4; // originals kept decoded; one of 24 megapixels takes 100 MB
 const SETTLE_MS = 700; // for the eye to catch up when a picture changes without a key press
 
-class Triage extends Desk {
+class Triage extends LabellingComponent {
   build() {
     document.activeElement?.blur(); // the box for the reviewer's name must not swallow the first keys
     this.pictures = new Map();
-    this.stage = new Stage();
+    this.viewer = new Viewer();
     this.bar = el("progress");
     this.progress = el("span.progress");
     this.about = el("span.about.faint");
-    this.side = el("aside");
+    this.details = el("aside");
     this.skipper = button("Skip", "S", () => this.decide("skip"));
     this.root.append(
       el("div", {}, el("div.row.status", {}, this.progress, this.about, this.saved), this.bar),
-      el("div.work", {}, this.stage.node, this.side),
+      el("div.work", {}, this.viewer.node, this.details),
       el("div.row", {}, ...this.deciders, this.skipper, this.undoer, this.note,
-        button("Zoom", "Z", () => this.stage.cycle()), button("Evidence", "E", () => this.examine())),
+        button("Zoom", "Z", () => this.viewer.cycle()), button("Evidence", "E", () => this.examine())),
       el("div.row", {}, ...this.causes),
       this.notice,
     );
@@ -28,30 +28,30 @@ class Triage extends Desk {
       s: () => this.decide("skip"),
       arrowright: () => this.decide("skip"),
       arrowleft: () => this.undo(),
-      z: () => this.stage.cycle(),
+      z: () => this.viewer.cycle(),
       e: () => this.examine(),
     };
   }
 
-  // The server's last word, with the moves that it has not yet acknowledged played over it.
+  // The server's last view, with the actions that it has not yet acknowledged applied to it.
   view() {
-    let { hand, steps, done, left, skipped } = this.data.view;
+    let { claimed, steps, done, left, skipped } = this.data.view;
     const tally = (kind, change) => {
       left -= change;
       kind === "skip" ? (skipped += change) : (done += change);
     };
-    for (const move of this.outbox.moves.filter((move) => move.queue === this.data.queue)) {
-      const others = hand.filter((card) => card.picture_id !== move.card.picture_id);
-      const step = steps.find(([{ action }]) => action === (move.target ?? move.action));
-      if (move.kind === "undo" && step) {
-        [hand, steps] = [[move.card, ...others], steps.filter((other) => other !== step)];
+    for (const action of this.outbox.actions.filter((action) => action.queue === this.data.queue)) {
+      const others = claimed.filter((card) => card.picture_id !== action.card.picture_id);
+      const step = steps.find(([{ id }]) => id === (action.target ?? action.id));
+      if (action.kind === "undo" && step) {
+        [claimed, steps] = [[action.card, ...others], steps.filter((other) => other !== step)];
         tally(step[0].kind, -1);
-      } else if (move.kind !== "undo" && !step) {
-        [hand, steps] = [others, [...steps, [move, move.card]]];
-        tally(move.kind, 1);
+      } else if (action.kind !== "undo" && !step) {
+        [claimed, steps] = [others, [...steps, [action, action.card]]];
+        tally(action.kind, 1);
       }
     }
-    return { hand, steps, done, left: Math.max(left, hand.length), skipped };
+    return { claimed, steps, done, left: Math.max(left, claimed.length), skipped };
   }
 
   decide(kind) {
@@ -60,21 +60,21 @@ class Triage extends Desk {
       return this.say(`No picture was on screen yet, so “${words(kind)}” was not recorded.`, true);
     }
     const why = [this.cause, this.note.value.trim()].filter(Boolean).join("; ");
-    this.play(kind, [card], { card, seen: card.seen, picked: card.picked });
+    this.record(kind, [card], { card, seen: card.seen, picked: card.picked });
     this.say(kind === "skip" ? "Skipped the last image." : `Last image: ${words(kind)}${why && ` (${why})`}.`);
-    this.moved();
+    this.advance();
   }
 
   undo() {
     const [step, card] = this.view().steps.at(-1) ?? [];
     if (!step) return this.say("There is nothing to undo.");
-    this.play("undo", [card], { card, target: step.action });
+    this.record("undo", [card], { card, target: step.id });
     this.annotate(step.cause, step.note);
     this.say(`Undid “${words(step.kind)}” on this image.`);
-    this.moved();
+    this.advance();
   }
 
-  moved() {
+  advance() {
     this.front = undefined;
     this.refresh();
   }
@@ -86,36 +86,36 @@ class Triage extends Desk {
 
   draw() {
     const view = this.view();
-    const { hand, steps, done, left, skipped } = view;
+    const { claimed, steps, done, left, skipped } = view;
     const passed = skipped ? `, ${number(skipped)} skipped` : "";
     this.progress.textContent = `${number(done)} done, ${number(left)} left${passed}`;
     this.about.textContent = this.data.about;
     Object.assign(this.bar, { max: done + left + skipped || 1, value: done });
     this.undoer.disabled = !steps.length;
-    for (const node of [...this.deciders, this.skipper]) node.disabled = !hand.length;
-    const near = [...hand.slice(0, AHEAD), ...steps.slice(-1).map(([, card]) => card)];
+    for (const node of [...this.deciders, this.skipper]) node.disabled = !claimed.length;
+    const near = [...claimed.slice(0, AHEAD), ...steps.slice(-1).map(([, card]) => card)];
     this.pictures = new Map(near.map(({ sha256 }) => [sha256, this.pictures.get(sha256) ?? this.load(sha256)]));
-    if (hand.length && hand[0].sha256 === this.front?.sha256) return;
+    if (claimed.length && claimed[0].sha256 === this.front?.sha256) return;
 
     const unasked = Boolean(this.front);
     if (unasked) this.annotate(null, "");
-    const card = (this.front = hand[0]);
+    const card = (this.front = claimed[0]);
     this.setPainted(null);
-    this.side.replaceChildren(...(card ? this.describe(card).filter(Boolean) : []));
+    this.details.replaceChildren(...(card ? this.describe(card).filter(Boolean) : []));
     if (!card) return this.finish(view);
     const picture = this.pictures.get(card.sha256);
     const turn = this.turn;
     const show = () => {
       if (turn !== this.turn) return;
       this.broken = !picture.image.naturalWidth;
-      if (this.broken) this.stage.tell("This image did not load: its file may have changed or gone. Skip or exclude it.");
-      else this.stage.show(picture.image);
+      if (this.broken) this.viewer.tell("This image did not load: its file may have changed or gone. Skip or exclude it.");
+      else this.viewer.show(picture.image);
       // Keys count from the end of the frame that paints it, never for a picture that nobody has seen.
       const arm = () => turn === this.turn && this.setPainted(card);
       requestAnimationFrame(() => setTimeout(arm, unasked ? SETTLE_MS : 0));
     };
     if (picture.ready) return show();
-    this.stage.tell("Loading…");
+    this.viewer.tell("Loading…");
     picture.loading.then(show);
   }
 
@@ -132,12 +132,12 @@ class Triage extends Desk {
   }
 
   finish({ done, left, skipped }) {
-    if (left && this.outbox.moves.length) return this.stage.tell("Loading…");
+    if (left && this.outbox.actions.length) return this.viewer.tell("Loading…");
     const again = (label, what) => button(label, null, () => this.component.setTriggerValue("again", what));
     let text = done || skipped ? `That was the last one: ${number(done)} done.` : "Nothing is waiting in this queue.";
     if (left) text = `The last ${number(left)} are open in another reviewer's tab.`;
     const revisit = skipped && again(`Go back to the ${number(skipped)} skipped`, "skipped");
-    this.stage.tell(el("p", {}, text), el("div.row", {}, revisit, again("Look for more", "more")));
+    this.viewer.tell(el("p", {}, text), el("div.row", {}, revisit, again("Look for more", "more")));
   }
 
   describe(card) {

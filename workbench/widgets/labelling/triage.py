@@ -11,25 +11,25 @@ from core.imaging.loader import decode
 from core.manifest.pictures import content_bytes
 from core.review.actions import unskip
 from core.review.queues import Queue
-from core.review.session import Sitting, release
+from core.review.session import ReviewSession, release
 from core.workspace import Workspace
-from workbench.widgets.labelling.desk import open_desk
+from workbench.widgets.labelling.component import open_component
 from workbench.widgets.text import literal
 
 
 @st.fragment
 def triage(workspace: Workspace, queue: Queue, about: str) -> None:
     """Work through a queue. `about` is plain text, shown beside the progress."""
-    desk, new = open_desk(workspace, queue.name)
-    seat = st.session_state.setdefault("seat", uuid.uuid4().hex)
-    _held(str(workspace.root), seat, workspace)
+    component, new = open_component(workspace, queue.name)
+    tab = st.session_state.setdefault("tab", uuid.uuid4().hex)
+    _held(str(workspace.root), tab, workspace)
     try:
         if new:
-            st.session_state.sitting = Sitting(workspace, queue, seat)
-        sitting: Sitting = st.session_state.sitting
-        desk.follow = sitting.follow
-        asked = desk.mount(
-            "triage", lambda: {"view": asdict(sitting.view()), "about": about}, ("examine", "again")
+            st.session_state.review_session = ReviewSession(workspace, queue, tab)
+        session: ReviewSession = st.session_state.review_session
+        component.follow = session.follow
+        asked = component.mount(
+            "triage", lambda: {"view": asdict(session.view()), "about": about}, ("examine", "again")
         )
     except FauxlensError as error:
         st.error(literal(error))
@@ -43,9 +43,9 @@ def triage(workspace: Workspace, queue: Queue, about: str) -> None:
 
 
 @st.cache_resource(scope="session", show_spinner=False, on_release=lambda held: release(*held))
-def _held(root: str, seat: str, _workspace: Workspace) -> tuple[Workspace, str]:
+def _held(root: str, tab: str, _workspace: Workspace) -> tuple[Workspace, str]:
     """Being cached for the session, this frees the tab's images as soon as it closes or reloads."""
-    return _workspace, seat
+    return _workspace, tab
 
 
 @st.dialog("Evidence", width="large")

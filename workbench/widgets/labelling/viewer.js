@@ -1,10 +1,10 @@
 // An original on screen: fitted, pixel for pixel, or magnified. It is never smoothed when enlarged.
 
-class Stage {
+class Viewer {
   constructor() {
     this.zoom = 0; // 0 fits; otherwise screen pixels to each of the image's
     this.badge = el("span.badge");
-    this.node = el("div.stage", { onclick: () => this.cycle(), onmousemove: (event) => this.pan(event) });
+    this.node = el("div.viewer", { onclick: () => this.cycle(), onmousemove: (event) => this.pan(event) });
     new ResizeObserver(() => this.place()).observe(this.node);
   }
 

@@ -1,4 +1,4 @@
-"""The server's side of a labelling component: it records the moves that arrive, and acknowledges them."""
+"""The server's side of a labelling component: it records the actions that arrive, and acknowledges them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,24 +12,24 @@ from pydantic import TypeAdapter, ValidationError
 from core.errors import FauxlensError, UsageError
 from core.manifest.audits import digest
 from core.palette import COLOURS
-from core.review.actions import Move, ReviewSettings, play
+from core.review.actions import Action, ReviewSettings, record
 from core.workspace import Workspace
 from workbench.pictures import picture_url
 from workbench.widgets import session
 
-_MOVE = TypeAdapter(Move)
+_ACTION = TypeAdapter(Action)
 
 
 @dataclass
-class Desk:
+class LabellingComponent:
     """One reviewer's component on one queue. `key` tells it from any other."""
 
     workspace: Workspace
     reviewer: str
     queue: str
     key: str
-    follow: Callable[[Move], None] = lambda _: None
-    """Told of each move once it is recorded."""
+    follow: Callable[[Action], None] = lambda _: None
+    """Told of each action once it is recorded."""
     acknowledged: list[str] = field(default_factory=list)
     message: tuple[int, str] = (0, "")
 
@@ -47,41 +47,41 @@ class Desk:
             "originals": picture_url(self.workspace, "", "original"),
             "thumbnails": picture_url(self.workspace, ""),
         }
-        script = "\n".join(_source(f"{name}.js") for name in ("desk", "stage", view))
+        script = "\n".join(_source(f"{name}.js") for name in ("component", "viewer", view))
         component = st.components.v2.component(f"fauxlens_{view}", css=_source("labelling.css"), js=script)
         callbacks: dict[str, Any] = {f"on_{name}_change": lambda: None for name in triggers}
         return component(key=self.key, data=shared | data(), on_outbox_change=self._receive, **callbacks)
 
     def _receive(self) -> None:
-        for sent in (st.session_state[self.key].get("outbox") or {}).get("moves", ()):
-            if sent["action"] in self.acknowledged:
+        for sent in (st.session_state[self.key].get("outbox") or {}).get("actions", ()):
+            if sent["id"] in self.acknowledged:
                 continue
             try:
-                move = _MOVE.validate_python(sent)
-                if disputed := play(self.workspace, self.reviewer, move):
+                action = _ACTION.validate_python(sent)
+                if disputed := record(self.workspace, self.reviewer, action):
                     self._tell(f"Someone else has just decided otherwise on {disputed:,}: see Disagreements.")
-                self.follow(move)
+                self.follow(action)
             except (
                 UsageError,
                 ValidationError,
             ) as error:  # it can never succeed, and must not block the rest
                 self._tell(str(error))
-            except FauxlensError as error:  # a full disk, say: the browser keeps the move and tries again
+            except FauxlensError as error:  # a full disk, say: the browser keeps the action and tries again
                 self._tell(str(error))
                 return
-            self.acknowledged.append(sent["action"])
+            self.acknowledged.append(sent["id"])
 
     def _tell(self, text: str) -> None:
         self.message = (self.message[0] + 1, text)
 
 
-def open_desk(workspace: Workspace, queue: str) -> tuple[Desk, bool]:
-    """This tab's desk for a queue, and whether it is new: it was not on the page that was drawn last."""
+def open_component(workspace: Workspace, queue: str) -> tuple[LabellingComponent, bool]:
+    """This tab's component for a queue, and whether it is new: it was not on the page that was drawn last."""
     reviewer = session.reviewer()
-    key = f"desk-{digest(workspace.root, reviewer, queue)}"
-    if new := key not in st.session_state or st.session_state.desk.key != key:
-        st.session_state.desk = Desk(workspace, reviewer, queue, key)
-    return st.session_state.desk, new
+    key = f"labelling-{digest(workspace.root, reviewer, queue)}"
+    if new := key not in st.session_state or st.session_state.labelling.key != key:
+        st.session_state.labelling = LabellingComponent(workspace, reviewer, queue, key)
+    return st.session_state.labelling, new
 
 
 @cache

@@ -25,50 +25,50 @@ function button(label, key, act, look = "plain") {
   return node;
 }
 
-// A move stays in the browser's storage until the server acknowledges it, so that neither a reload nor a
-// lost connection loses it. Its action names it, so that it lands once however often it is sent.
+// An action stays in the browser's storage until the server acknowledges it, so that neither a reload nor a
+// lost connection loses it. Its id names it, so that it lands once however often it is sent.
 class Outbox {
   constructor(owner, send) {
-    this.prefix = `fauxlens/${owner}/`;
+    this.prefix = `fauxlens/outbox/${owner}/`;
     this.send = send;
     this.tab = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
     this.count = 0;
-    this.moves = Object.keys(localStorage)
+    this.actions = Object.keys(localStorage)
       .filter((key) => key.startsWith(this.prefix))
       .map((key) => JSON.parse(localStorage[key]))
       .sort((a, b) => a.time - b.time || a.number - b.number);
   }
 
   add(fields) {
-    const move = { ...fields, time: Date.now(), number: ++this.count, action: `${this.tab}/${this.count}` };
-    localStorage[this.prefix + move.action] = JSON.stringify(move);
-    this.moves.push(move);
+    const action = { ...fields, time: Date.now(), number: ++this.count, id: `${this.tab}/${this.count}` };
+    localStorage[this.prefix + action.id] = JSON.stringify(action);
+    this.actions.push(action);
     this.flush();
   }
 
   flush() {
-    if (!this.moves.length) return;
+    if (!this.actions.length) return;
     this.sentAt = Date.now();
-    this.send({ moves: this.moves.map(({ card, ...move }) => move), sentAt: this.sentAt });
+    this.send({ actions: this.actions.map(({ card, ...action }) => action), sentAt: this.sentAt });
   }
 
-  acknowledge(actions) {
-    for (const action of actions) localStorage.removeItem(this.prefix + action);
-    this.moves = this.moves.filter((move) => !actions.includes(move.action));
+  acknowledge(ids) {
+    for (const id of ids) localStorage.removeItem(this.prefix + id);
+    this.actions = this.actions.filter((action) => !ids.includes(action.id));
   }
 
   get late() {
-    return this.moves.length > 0 && Date.now() - this.moves[0].time > RESEND_MS;
+    return this.actions.length > 0 && Date.now() - this.actions[0].time > RESEND_MS;
   }
 }
 
 // A subclass gives `build`, `draw`, `decide`, `undo` and `keys`.
-class Desk {
+class LabellingComponent {
   constructor(component) {
     this.component = component;
     const data = (this.data = component.data);
     this.outbox = new Outbox(data.owner, (sent) => this.component.setStateValue("outbox", sent));
-    this.root = el("div.desk");
+    this.root = el("div.labelling");
     for (const label of ["real", "fake"]) this.root.style.setProperty(`--${label}`, data.colours[label]);
     this.notice = el("div.notice", { role: "status" });
     this.saved = el("span.saved", { title: "Change the name at the foot of the sidebar." });
@@ -121,11 +121,11 @@ class Desk {
   }
 
   showSaved() {
-    const { moves, late } = this.outbox;
-    const waiting = late ? `${moves.length} not saved yet: kept in this browser, and retrying` : "Saving…";
-    this.saved.textContent = moves.length ? waiting : `Reviewer: ${this.data.name} · all saved`;
+    const { actions, late } = this.outbox;
+    const waiting = late ? `${actions.length} not saved yet: kept in this browser, and retrying` : "Saving…";
+    this.saved.textContent = actions.length ? waiting : `Reviewer: ${this.data.name} · all saved`;
     this.saved.classList.toggle("warning", late);
-    this.root.dataset.unsaved = moves.length;
+    this.root.dataset.unsaved = actions.length;
   }
 
   say(text, warning = false) {
@@ -147,8 +147,8 @@ class Desk {
     this.causes.forEach((node, index) => (node.ariaPressed = this.data.causes[index] === cause));
   }
 
-  // The cause and the note go with one move, and never linger for the next.
-  play(kind, images, fields) {
+  // The cause and the note go with one action, and never linger for the next.
+  record(kind, images, fields) {
     const shown = images.map(({ image_id, picture_id, sha256 }) => ({ image_id, picture_id, sha256 }));
     const why = { cause: this.cause, note: this.note.value.trim() || null };
     this.outbox.add({ kind, images: shown, queue: this.data.queue, ...why, ...fields });
@@ -181,11 +181,11 @@ class Desk {
 // Streamlit calls this again whenever the data change.
 function mount(View, component) {
   const host = component.parentElement;
-  if (window.fauxlensDesk?.host !== host) {
-    window.fauxlensDesk?.close(); // the one that it replaces lingers until the run ends, and must get no keys
-    window.fauxlensDesk = Object.assign(new View(component), { host });
+  if (window.fauxlensComponent?.host !== host) {
+    window.fauxlensComponent?.close(); // the one that it replaces lingers until the run ends, and must get no keys
+    window.fauxlensComponent = Object.assign(new View(component), { host });
   }
-  const desk = window.fauxlensDesk;
-  desk.update(component);
-  return () => desk.close();
+  const view = window.fauxlensComponent;
+  view.update(component);
+  return () => view.close();
 }
