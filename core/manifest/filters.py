@@ -1,13 +1,26 @@
 """A set of images described by conditions: what every count links to, and what a URL can share."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
 
-from sqlalchemy import ColumnElement, Row, Select, and_, func, null, select
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Row,
+    Select,
+    and_,
+    bindparam,
+    func,
+    null,
+    select,
+    text,
+    type_coerce,
+)
 
 from core.errors import UsageError
+from core.manifest import measured
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
@@ -15,7 +28,7 @@ from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.decisions import Decision, SubsetImage
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
-from core.manifest.tables.models import ModelRow, Overlap, Prediction
+from core.manifest.tables.models import ModelRow, Prediction
 from core.workspace import Workspace
 
 T = TypeVar("T")
@@ -30,6 +43,8 @@ ALL_TESTS = "tests"
 IN_TESTS = Image.split.op("GLOB", is_comparison=True)("test*")
 FAIR_SCORE = func.coalesce(Prediction.out_of_fold, Prediction.probability)
 """An image's probability from a fit that did not see it, wherever the recipe gives one."""
+COUNTED = type_coerce(text(measured.COUNTED), Boolean)
+"""The one file that stands for a validation or test picture."""
 HINT = func.json_extract(Content.provenance, "$.hint")
 """What a file's embedded provenance says that it is."""
 
@@ -139,7 +154,7 @@ class ImageFilter:
     min_logit: float | None = None
     max_logit: float | None = None
     measured: int | None = None
-    """1 for what the model's evaluation counts; 0 for what it leaves out as grouped with training data."""
+    """1 for what the model's evaluation counts, one file a picture; 0 for what it leaves out as seen."""
     versus: str | None = None
     """A second model, which must have scored the image too."""
     versus_outcome: str | None = None
@@ -155,13 +170,13 @@ class ImageFilter:
     def from_params(cls, params: Mapping[str, str]) -> "ImageFilter":
         values = {}
         for name, hint in get_type_hints(cls).items():
-            if text := params.get(name):
+            if given := params.get(name):
                 try:
-                    values[name] = getattr(hint, "__args__", (hint,))[0](text)
+                    values[name] = getattr(hint, "__args__", (hint,))[0](given)
                     if isinstance(values[name], int):
                         values[name].to_bytes(8, signed=True)  # as much as SQLite holds
                 except (ValueError, OverflowError):
-                    raise UsageError(f"The filter {name} must be a number, not {text!r}.") from None
+                    raise UsageError(f"The filter {name} must be a number, not {given!r}.") from None
         return cls(**values)
 
     @property
@@ -217,16 +232,16 @@ class ImageFilter:
         if self.selection:
             chosen = select(Selected.picture_id).join(Selection).filter_by(name=self.selection)
             yield Image.picture_id.in_(chosen)
-        for column, text in ((Decision.cause, self.cause), (Decision.reviewer, self.decided_by)):
-            if text:
-                yield Image.picture_id.in_(select(Decision.picture_id).where(column == text, STANDING))
+        for column, wanted in ((Decision.cause, self.cause), (Decision.reviewer, self.decided_by)):
+            if wanted:
+                yield Image.picture_id.in_(select(Decision.picture_id).where(column == wanted, STANDING))
         for trait, number in ((Lightness.band, self.band), (Lightness.face_found, self.face)):
             if number is not None:
                 yield Image.picture_id.in_(select(Lightness.picture_id).where(trait == number))
-        if self.measured is not None:
-            models = [self.model, self.versus] if self.measured else [self.model]
-            seen = Image.id.in_(select(Overlap.image_id).join(ModelRow).where(ModelRow.name.in_(models)))
-            yield ~seen if self.measured else seen
+        if self.measured:
+            yield from (measurable_by(model) for model in (self.model, self.versus) if model)
+        elif self.measured is not None:
+            yield and_(Image.label.is_not(None), COUNTED, seen_by(self.model))
         if self.versus:
             other = select(Prediction.picture_id).where(predicted_by(self.versus)).correlate(Image)
             if self.versus_outcome:
@@ -253,6 +268,21 @@ def predicted_by(model: str | None) -> Condition:
     """The condition that joins an image to that model's prediction."""
     same = Prediction.picture_id == Image.picture_id
     return and_(Prediction.model_id == model_value(ModelRow.id, model), same)
+
+
+def measurable_by(model: str | None) -> Condition:
+    """The condition that an image is in that model's evaluation set, whether or not it has a score yet."""
+    return _about(model, measured.measurable)
+
+
+def seen_by(model: str | None) -> Condition:
+    """The condition that the model has used a validation or test image, or one grouped with it."""
+    return _about(model, measured.seen)
+
+
+def _about(model: str | None, rule: Callable[..., str]) -> Condition:
+    sql = text(rule("(SELECT id FROM models WHERE name = :model)", constant=True))
+    return type_coerce(sql.bindparams(bindparam("model", model, unique=True)), Boolean)
 
 
 def outcome_is(model: str | None, outcome: str, probability: Any = _PROBABILITY) -> Condition:

@@ -10,22 +10,22 @@ _EXAMPLES = {
     "The champion's most confident false positives": """
         SELECT image_id, probability, source, split, path
         FROM v_predictions
-        WHERE is_champion AND label = 'real' AND predicted = 'fake' AND split != 'train'
+        WHERE is_champion AND measured AND label = 'real' AND predicted = 'fake'
         ORDER BY probability DESC LIMIT 100""",
     "Fakes that the champion missed": """
         SELECT image_id, probability, generator, split, path
         FROM v_predictions
-        WHERE is_champion AND label = 'fake' AND predicted = 'real' AND split != 'train'
+        WHERE is_champion AND measured AND label = 'fake' AND predicted = 'real'
         ORDER BY probability LIMIT 100""",
-    "Test fakes caught, by generator": """
-        SELECT generator, count(*) AS fakes, sum(predicted = 'fake') AS caught
+    "Test recall, by generator": """
+        SELECT generator, count(*) AS fakes, sum(predicted = 'fake') AS flagged
         FROM v_predictions
-        WHERE is_champion AND label = 'fake' AND split LIKE 'test%'
-        GROUP BY generator ORDER BY 1.0 * caught / fakes""",
+        WHERE is_champion AND measured AND label = 'fake' AND split LIKE 'test%'
+        GROUP BY generator ORDER BY 1.0 * flagged / fakes""",
     "Test reals flagged, by source": """
         SELECT source, count(*) AS reals, sum(predicted = 'fake') AS flagged
         FROM v_predictions
-        WHERE is_champion AND label = 'real' AND split LIKE 'test%'
+        WHERE is_champion AND measured AND label = 'real' AND split LIKE 'test%'
         GROUP BY source ORDER BY 1.0 * flagged / reals DESC""",
     "Unlabelled images that look generated": """
         SELECT image_id, probability, unsure, path
@@ -56,12 +56,12 @@ _EXAMPLES = {
     "Where another model disagrees with the champion": """
         SELECT a.image_id, a.label, a.probability AS champion, b.model, b.probability AS other
         FROM v_predictions a JOIN v_predictions b ON b.image_id = a.image_id AND b.predicted != a.predicted
-        WHERE a.is_champion AND a.split = 'val'
+        WHERE a.is_champion AND a.measured AND b.measured AND a.split = 'val'
         ORDER BY abs(a.probability - b.probability) DESC LIMIT 100""",
     "Test reals flagged, by apparent lightness": """
         SELECT band, count(*) AS reals, sum(predicted = 'fake') AS flagged
         FROM v_predictions JOIN v_lightness USING (image_id)
-        WHERE is_champion AND face_found AND label = 'real' AND split LIKE 'test%'
+        WHERE is_champion AND measured AND face_found AND label = 'real' AND split LIKE 'test%'
         GROUP BY band""",
 }
 EXAMPLES = {title: dedent(sql).strip() for title, sql in _EXAMPLES.items()}

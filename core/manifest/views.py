@@ -1,6 +1,8 @@
 """The views that analysts query. They work in plain `sqlite3`, and only ever gain columns."""
 
-_PATH = "CASE i.rel_path WHEN '' THEN r.path ELSE r.path || '/' || i.rel_path END"
+from core.manifest.measured import measurable
+
+_PATH = "CASE rel_path WHEN '' THEN r.path ELSE r.path || '/' || rel_path END"
 
 VIEWS = {
     "v_images": f"""
@@ -12,12 +14,13 @@ VIEWS = {
         FROM images i JOIN roots r ON r.id = i.root_id LEFT JOIN contents c ON c.id = i.content_id
         LEFT JOIN pictures p ON p.id = i.picture_id""",
     "v_predictions": f"""
-        SELECT m.name AS model, i.id AS image_id, {_PATH} AS path,
-               i.split, i.label, i.generator, i.source, p.probability,
+        SELECT m.name AS model, images.id AS image_id, {_PATH} AS path,
+               split, label, generator, source, p.probability,
                CASE WHEN p.probability >= m.threshold THEN 'fake' ELSE 'real' END AS predicted,
-               p.unsure, p.out_of_fold, m.is_champion, p.picture_id
+               p.unsure, p.out_of_fold, m.is_champion, p.picture_id,
+               {measurable("m.id", constant=False)} AS measured
         FROM predictions p JOIN models m ON m.id = p.model_id
-        JOIN images i ON i.picture_id = p.picture_id JOIN roots r ON r.id = i.root_id""",
+        JOIN images ON images.picture_id = p.picture_id JOIN roots r ON r.id = root_id""",
     "v_reviews": """
         SELECT coalesce(
                    (SELECT id FROM images

@@ -1,20 +1,17 @@
 """A model's predictions on the images that may measure it, as arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import case, func, select
 
-from core.manifest.database import reading, writing
+from core.manifest.database import reading
+from core.manifest.filters import COUNTED, measurable_by, predicted_by, seen_by
 from core.manifest.tables.audits import Lightness
-from core.manifest.tables.curation import Edge
-from core.manifest.tables.images import OK, Content, Image
-from core.manifest.tables.models import ModelImage, ModelRow, Overlap, Prediction, model_id
-from core.parallel import batched
+from core.manifest.tables.images import Content, Image
+from core.manifest.tables.models import ModelRow, Prediction
 from core.stats.estimate import Array
 from core.workspace import Workspace
 
@@ -79,13 +76,23 @@ class EvaluationSet:
         return self.where(~self.is_("split", "val"))
 
 
-def load_scored(workspace: Workspace, model: str, *, unlabelled: bool = False) -> EvaluationSet:
-    """Validation and test images by id, without those grouped with any that the model has seen.
+@dataclass(frozen=True)
+class SplitCounts:
+    """The labelled pictures of one split, by what becomes of them in a model's evaluation."""
 
-    Those are first recorded in `overlaps`, so that a filter can tell the same two sets apart.
+    measured: int
+    left_out: int
+    """Grouped with one that the model has used."""
+    unscored: int
+
+
+def load_scored(
+    workspace: Workspace, model: str, *, split: str | None = None, unlabelled: bool = False
+) -> EvaluationSet:
+    """The rows that `v_predictions.measured` marks, by image id, of one split or of all.
+
     `unlabelled` adds the images that lost their label in review.
     """
-    _record_overlaps(workspace, model)
     query = (
         select(*(column for column, _ in _COLUMNS.values()), Prediction.members)
         .select_from(Image)
@@ -93,14 +100,16 @@ def load_scored(workspace: Workspace, model: str, *, unlabelled: bool = False) -
         .join(Prediction, (Prediction.model_id == ModelRow.id) & (Prediction.picture_id == Image.picture_id))
         .join(Content, Content.id == Image.content_id)
         .outerjoin(Lightness, Lightness.picture_id == Image.picture_id)
-        .where(Image.assigned != "train", Image.status == OK, Image.id.not_in(_overlapping(model)))
+        .where(COUNTED & ~seen_by(model) if unlabelled else measurable_by(model))
         .order_by(Image.id)
     )
+    if split:
+        query = query.where(Image.assigned == split)
     parts: dict[str, list[Array]] = {name: [np.empty(0, kind)] for name, (_, kind) in _COLUMNS.items()}
     members = defaultdict(list)
     names: dict[Any, Any] = {}
     with reading(workspace) as connection:
-        rows = connection.execute(query if unlabelled else query.where(Image.label.is_not(None)))
+        rows = connection.execute(query)
         for chunk in rows.partitions(ROWS_AT_A_TIME):
             *columns, scores = zip(*chunk, strict=True)
             for (name, (_, kind)), values in zip(_COLUMNS.items(), columns, strict=True):
@@ -113,44 +122,18 @@ def load_scored(workspace: Workspace, model: str, *, unlabelled: bool = False) -
     return EvaluationSet(joined, {name: np.concatenate(chunks) for name, chunks in members.items()})
 
 
+def split_counts(workspace: Workspace, model: str) -> dict[str, SplitCounts]:
+    """For validation, test and each held-out set that has a labelled image."""
+    scored = select(Prediction.picture_id).where(predicted_by(model)).exists()
+    state = case((seen_by(model), "left_out"), (scored, "measured"), else_="unscored").label("state")
+    query = select(Image.split, state, func.count()).where(Image.split != "train", COUNTED)
+    counts: dict[Any, dict[str, int]] = defaultdict(lambda: {"measured": 0, "left_out": 0, "unscored": 0})
+    with reading(workspace) as connection:
+        for split, name, count in connection.execute(query.group_by(Image.split, "state")):
+            counts[split][name] = count
+    return {split: SplitCounts(**found) for split, found in counts.items()}
+
+
 def left_out(workspace: Workspace, model: str) -> dict[str, int]:
-    """How many labelled images of each split `load_scored` last left out."""
-    query = select(Image.split, func.count()).where(Image.id.in_(_overlapping(model))).group_by(Image.split)
-    with reading(workspace) as connection:
-        return {split: count for split, count in connection.execute(query) if split}
-
-
-def _overlapping(model: str) -> Any:
-    return select(Overlap.image_id).where(Overlap.model_id == model_id(model))
-
-
-def _record_overlaps(workspace: Workspace, model: str) -> None:
-    """Validation data may have set the calibration and threshold; test data may not have done even that."""
-    query = select(Image.id).where(
-        Image.assigned != "train",
-        Image.status == OK,
-        or_(*_grouped_with(model, "train"), (Image.assigned != "val") & or_(*_grouped_with(model, "val"))),
-    )
-    with reading(workspace) as connection:
-        found = set(connection.scalars(query))
-        known = set(connection.scalars(_overlapping(model)))
-        number = connection.scalar(select(model_id(model)))
-    if found != known:
-        with writing(workspace) as connection:
-            connection.execute(delete(Overlap).where(Overlap.model_id == number))
-            for images in batched(found, ROWS_AT_A_TIME):
-                connection.execute(insert(Overlap), [{"model_id": number, "image_id": i} for i in images])
-
-
-def _grouped_with(model: str, role: str) -> Iterator[ColumnElement[bool]]:
-    seen = select(ModelImage.picture_id).where(
-        ModelImage.model_id == model_id(model), ModelImage.role == role
-    )
-    file = aliased(Image)
-    yield Image.picture_id.in_(seen)
-    for own, theirs in ((Image.group_id, file.group_id), (Image.cluster_id, file.cluster_id)):
-        yield own.in_(select(theirs).where(file.picture_id.in_(seen), theirs.is_not(None)))
-    # A deleted file is in no group any more, but its edges still tell which images are its copies.
-    for near, far in ((Edge.first_id, Edge.second_id), (Edge.second_id, Edge.first_id)):
-        present = select(file.id).where(file.picture_id == far, file.status == OK).exists()
-        yield Image.picture_id.in_(select(near).where(~present, far.in_(seen)))
+    """How many labelled pictures of each split are grouped with one that the model has used."""
+    return {split: n.left_out for split, n in split_counts(workspace, model).items() if n.left_out}

@@ -26,7 +26,7 @@ class ModelRow(Base):
 
 
 class ModelImage(Base):
-    """A picture that a model was fitted (`train`) or calibrated (`val`) on, with its label then."""
+    """A picture that a model was trained (`train`) or calibrated (`val`) on, with its label then."""
 
     __tablename__ = "model_images"
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -53,17 +53,6 @@ class Prediction(Base):
     """For a training image: its probability from a fit that did not see it."""
     members: Mapped[Json | None]
     """An ensemble's members and their probabilities."""
-
-
-class Overlap(Base):
-    """A validation or test image that a model's evaluation leaves out: it is grouped with one it has seen."""
-
-    __tablename__ = "overlaps"
-    __table_args__ = ({"sqlite_with_rowid": False},)
-    model_id: Mapped[int] = mapped_column(ForeignKey("models.id", ondelete="CASCADE"), primary_key=True)
-    image_id: Mapped[int] = mapped_column(
-        ForeignKey("images.id", ondelete="CASCADE"), primary_key=True, index=True
-    )
 
 
 def model_id(name: str | None) -> Any:
