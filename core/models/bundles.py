@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -45,6 +44,8 @@ class FittedImage(NamedTuple):
     role: str
     label: str
     out_of_fold: float | None = None
+    pixel_hash: str | None = None
+    """Finds the picture in another encoding. A bundle may lack this column."""
 
 
 class _Saved(Strict):
@@ -80,8 +81,9 @@ def read_card(folder: Path) -> Card:
 def read_images(folder: Path) -> Iterator[FittedImage]:
     """The images that a bundle was fitted and calibrated on."""
     with (folder / IMAGES).open(newline="", encoding="utf-8") as file:
-        for sha256, role, label, unseen in islice(csv.reader(file), 1, None):
-            yield FittedImage(sha256, role, label, float(unseen) if unseen else None)
+        for row in csv.DictReader(file):
+            unseen = float(row["out_of_fold"]) if row["out_of_fold"] else None
+            yield FittedImage(row["sha256"], row["role"], row["label"], unseen, row.get("pixel_hash") or None)
 
 
 def read_parts(folder: Path) -> tuple[Card, Tensors]:
