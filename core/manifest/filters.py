@@ -12,12 +12,14 @@ from sqlalchemy import (
     Select,
     and_,
     bindparam,
+    exists,
     func,
     null,
     select,
     text,
     type_coerce,
 )
+from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
 from core.manifest import measured
@@ -47,6 +49,19 @@ COUNTED = type_coerce(text(measured.COUNTED), Boolean)
 """The one file that stands for a validation or test picture."""
 HINT = func.json_extract(Content.provenance, "$.hint")
 """What a file's embedded provenance says that it is."""
+
+_other, _later, _undo = aliased(Image), aliased(Decision), aliased(Decision)
+_copies = exists().where(_other.picture_id == Image.picture_id)
+FIRST_FILE = ~_copies.where(_other.id < Image.id, _other.status == OK)
+"""No earlier usable file holds the image's picture."""
+ARRIVAL = Image.declared_label.is_(None) & ~_copies.where(_other.declared_label.is_not(None))
+"""The image's picture came without a label, as new images do."""
+IN_FORCE = STANDING & ~exists().where(
+    _later.picture_id == Decision.picture_id,
+    func.instr(" " + _later.overrules + " ", " " + Decision.action + " ") > 0,
+    ~exists().where(_undo.undoes == _later.id),
+)
+"""The decision has been neither undone nor overruled."""
 
 # What the model's call and the label must be; None stands for anything.
 OUTCOMES: dict[str, tuple[bool | None, str | None]] = {
@@ -121,6 +136,10 @@ class ImageFilter:
     selection: str | None = None
     cause: str | None = None
     decided_by: str | None = None
+    first_file: int | None = None
+    """1 for only the first usable file of each picture, so that a picture counts once."""
+    arrival: int | None = None
+    """1 for only the pictures that came without a label."""
 
     format: str | None = None
     lossless: int | None = None
@@ -227,14 +246,21 @@ class ImageFilter:
         return found
 
     def _memberships(self) -> Iterator[Condition]:
+        if self.arrival:
+            yield ARRIVAL
+        if self.first_file:
+            yield FIRST_FILE
         if self.subset:
             yield Image.id.in_(select(SubsetImage.image_id).filter_by(subset=self.subset))
         if self.selection:
             chosen = select(Selected.picture_id).join(Selection).filter_by(name=self.selection)
             yield Image.picture_id.in_(chosen)
-        for column, wanted in ((Decision.cause, self.cause), (Decision.reviewer, self.decided_by)):
+        for column, wanted in (
+            (Decision.cause, self.cause),
+            (Decision.reviewer.collate("NOCASE"), self.decided_by),
+        ):
             if wanted:
-                yield Image.picture_id.in_(select(Decision.picture_id).where(column == wanted, STANDING))
+                yield Image.picture_id.in_(select(Decision.picture_id).where(column == wanted, IN_FORCE))
         for trait, number in ((Lightness.band, self.band), (Lightness.face_found, self.face)):
             if number is not None:
                 yield Image.picture_id.in_(select(Lightness.picture_id).where(trait == number))

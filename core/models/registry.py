@@ -53,15 +53,16 @@ def resolve(workspace: Workspace, name: str | None) -> str:
 def _admit_starter(workspace: Workspace) -> None:
     """Record the installed starter. Another release's scores go, so that the two are never mixed."""
     saved = bundles.read_card(STARTER_FOLDER)
-    columns = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
+    columns: dict[str, Any] = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
+    made = columns["card"]["created_at"]
     query = select(ModelRow.id, ModelRow.card).where(ModelRow.name == STARTER)
     with reading(workspace) as connection:
-        if (row := connection.execute(query).first()) and row.card == columns["card"]:
+        if (row := connection.execute(query).first()) and row.card["created_at"] == made:
             return
     with writing(workspace) as connection:
         if (row := connection.execute(query).first()) is None:
             _record(connection, STARTER_FOLDER)
-        elif row.card != columns["card"]:
+        elif row.card["created_at"] != made:
             connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
             for table in (Prediction, ModelImage):
                 connection.execute(delete(table).where(table.model_id == row.id))
@@ -188,13 +189,12 @@ def _record(connection: Connection, path: Path, **columns: object) -> int:
 
 
 def link_images(connection: Connection, model_id: int, path: Path) -> None:
-    """Mark the contents that are on a bundle's record, so that none is measured as unseen."""
-    fields = FittedImage._fields[1:]
-    known: Any = select(literal(model_id), Content.picture_id, *map(bindparam, fields))
+    """Find a bundle's pictures by file or by pixels, so that none of them is measured as unseen."""
+    fields = "role", "label", "out_of_fold"
+    same = (Content.sha256 == bindparam("sha256")) | (Content.pixel_hash == bindparam("pixel_hash"))
+    known: Any = select(literal(model_id), Content.picture_id, *map(bindparam, fields)).where(same)
     statement = (
-        insert(ModelImage)
-        .prefix_with("OR IGNORE")
-        .from_select(["model_id", "picture_id", *fields], known.where(Content.sha256 == bindparam("sha256")))
+        insert(ModelImage).prefix_with("OR IGNORE").from_select(["model_id", "picture_id", *fields], known)
     )
     for images in batched(bundles.read_images(path), 10_000):
         connection.execute(statement, [image._asdict() for image in images])

@@ -10,8 +10,8 @@ from sqlalchemy import func, select
 
 from core.detectors import recipes
 from core.detectors.protocol import Context, Example
-from core.manifest.audits import digest
 from core.manifest.database import reading
+from core.manifest.inputs import digest
 from core.manifest.tables.models import ModelRow
 from core.models import fitting, registry
 from core.models.bundles import FittedImage
