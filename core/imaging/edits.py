@@ -1,9 +1,13 @@
 """Edits that training, audits and benchmarks share. Each takes an RGB image and returns a new one."""
 
 import io
+from itertools import product
 from typing import Any
 
 from PIL import Image
+
+LONGEST_SIDES = {"JPEG": 65_500, "WEBP": 16_383}  # what libjpeg and libwebp can write
+BLOCK = 16  # both formats code squares of this side
 
 
 def encode(image: Image.Image, format: str, **options: Any) -> bytes:
@@ -15,8 +19,14 @@ def encode(image: Image.Image, format: str, **options: Any) -> bytes:
 
 
 def recompress(image: Image.Image, format: str, quality: int) -> Image.Image:
-    """The pixels after one pass through a lossy format."""
-    return Image.open(io.BytesIO(encode(image, format, quality=quality))).convert("RGB")
+    """The pixels after one pass through a lossy format. An image too long for the format passes in tiles."""
+    if max(image.size) <= LONGEST_SIDES[format]:
+        return Image.open(io.BytesIO(encode(image, format, quality=quality))).convert("RGB")
+    side, whole = LONGEST_SIDES[format] // BLOCK * BLOCK, Image.new("RGB", image.size)
+    for left, top in product(range(0, image.width, side), range(0, image.height, side)):
+        tile = image.crop((left, top, min(left + side, image.width), min(top + side, image.height)))
+        whole.paste(recompress(tile, format, quality), (left, top))
+    return whole
 
 
 def jpeg(image: Image.Image, quality: int) -> Image.Image:
