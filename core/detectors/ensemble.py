@@ -24,9 +24,10 @@ from core.detectors.protocol import (
 from core.errors import FauxlensError
 from core.features.samples import Sample
 from core.progress import say
+from core.stats.sampling import balanced_sample
 
 
-class Settings(Strict):
+class EnsembleSettings(Strict):
     """The members' recipes, and any settings for them by recipe."""
 
     members: tuple[str, ...] = Field(default=("auto", "forensic"), min_length=2)
@@ -38,6 +39,9 @@ class Settings(Strict):
         if len(set(members)) < len(members) or "ensemble" in members:
             raise ValueError("name each recipe once, and not the ensemble itself")
         return members
+
+
+SETTINGS = EnsembleSettings
 
 
 class Member(Strict):
@@ -77,12 +81,12 @@ class Ensemble:
         return {"members": [member.model_dump(mode="json") for member, _ in self.members]}, tensors
 
 
-def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+def fit(
+    settings: EnsembleSettings, train: Sequence[Example], val: Sequence[Example], context: Context
+) -> Fitted:
     """Fit and calibrate each member, then weigh them. The history is the first member's."""
-    if strangers := settings.settings.keys() - set(settings.members):
-        raise FauxlensError(
-            f"The ensemble has settings for {min(strangers)}, which is not among its members."
-        )
+    if unknown := settings.settings.keys() - set(settings.members):
+        raise FauxlensError(f"The ensemble has settings for {min(unknown)}, which is not among its members.")
     for name in settings.members:
         recipes.recipe(name)  # a misspelt name fails before any member has trained
     chosen = [fitting.for_examples(name, train) for name in settings.members]
@@ -115,10 +119,9 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
 
 def _share(name: str, train: Sequence[Example], context: Context) -> list[Example]:
     """As many examples as a member's recipe takes, in their order. The rarer class is thinned last."""
-    fake, turns = labels(train), np.empty(len(train))
-    for side in (fake, ~fake):
-        turns[side] = np.random.default_rng(context.seed).permutation(side.sum())
-    return [train[i] for i in np.sort(turns.argsort(kind="stable")[: recipes.recipe(name).max_images])]
+    order = np.random.default_rng(context.seed).permutation(len(train))
+    drawn = order[balanced_sample(labels(train)[order], recipes.recipe(name).max_images)]
+    return [train[i] for i in np.sort(drawn)]
 
 
 def weigh(odds: Floats, fake: Flags) -> Floats:

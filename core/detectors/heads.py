@@ -75,14 +75,14 @@ def moments(features: Features) -> tuple[Features, Features]:
 def balance(fake: Flags, origins: Names) -> Floats:
     """Weights with mean 1. The classes count alike, and an origin by the square root of its size."""
     weights = np.empty(len(fake))
-    for side in (fake, ~fake):
-        _, which, sizes = np.unique(origins[side], return_inverse=True, return_counts=True)
-        weights[side] = sizes[which] ** -0.5 / np.sqrt(sizes).sum() * len(fake) / 2
+    for rows in (fake, ~fake):
+        _, which, sizes = np.unique(origins[rows], return_inverse=True, return_counts=True)
+        weights[rows] = sizes[which] ** -0.5 / np.sqrt(sizes).sum() * len(fake) / 2
     return weights
 
 
 def out_of_fold(head: Head, table: TrainingTable, penalties: Sequence[float], fold_of: Folds) -> Floats:
-    """Each image's logit under each penalty, from a head that was fitted without its fold."""
+    """Each image's logit under each penalty, from a head that was trained without its fold."""
     logits = np.empty((len(fold_of), len(penalties)))
     for fold in np.unique(fold_of):
         weights, bias = head(table.where(fold_of != fold), penalties)

@@ -20,18 +20,21 @@ from core.detectors.protocol import (
     Output,
     Strict,
     Tensors,
+    groups,
     labels,
     require_read,
     typical_quality,
 )
 from core.errors import FauxlensError
+from core.features import presets, weights
 from core.features.extraction import extract
-from core.features.extractor import CLIP, DINO, Degrading, Extractor, clip_for_hardware
+from core.features.extractor import Backbone, Degrading, Extractor
 from core.features.samples import Sample, equalised
 from core.stats.ranking import auc_value
 from core.stats.sampling import group_folds
 
 HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic}
+CLIP_CHOICES = {"base": [presets.CLIP_BASE], "large": [presets.CLIP_LARGE]}
 # An image is unfamiliar when it lies this many times further from the training set's centre than 99% of it.
 FAR = 1.25
 # A few held-out origins cannot tell penalties apart whose errors (1 - AUC) are within this factor.
@@ -40,25 +43,34 @@ AS_GOOD = 1.15
 MIN_PAIRS = 400
 
 
-class Settings(Strict):
-    """The backbone and its view (see `Extractor`), the head, and the penalties to choose among.
-
-    `clip` is read beside the backbone; `auto` leaves it to the hardware, and drops it if a backbone is named.
-    `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
-    """
+class BackboneSettings(Strict):
+    """A backbone's timm name and its view; see `Backbone`. What is unset comes from `auto`'s first one."""
 
     backbone: str | None = None
     layers: tuple[str, ...] | None = None
-    size: int = Field(default=DINO.size, ge=32, le=1024)
-    crop: float = Field(default=DINO.crop, gt=0, le=1)
+    size: int = Field(default=presets.DINOV2_BASE.size, ge=32, le=1024)
+    crop: float = Field(default=presets.DINOV2_BASE.crop, gt=0, le=1)
+
+
+class ProbeSettings(BackboneSettings):
+    """The backbones, the head, and the penalties to choose among.
+
+    `clip` adds a preset to the list of backbones, and `extra_backbones` adds any others.
+    `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
+    """
+
     clip: Literal["auto", "base", "large", "none"] = "none"
+    extra_backbones: tuple[BackboneSettings, ...] = ()
     equalise: bool = True
     steady: bool = True
     head: Literal["ridge", "logistic"] = "ridge"
     penalties: tuple[PositiveFloat, ...] = Field(default=(0.1, 0.3, 1.0, 3.0), min_length=1)
 
 
-class Config(Strict):
+SETTINGS = ProbeSettings
+
+
+class ProbeConfig(Strict):
     """What a bundle records besides its arrays. Beyond the distance `reach`, images are unfamiliar."""
 
     extractor: Extractor
@@ -70,7 +82,7 @@ class Config(Strict):
 
 @dataclass(frozen=True)
 class Probe:
-    config: Config
+    config: ProbeConfig
     weights: Floats
     centre: Features
     spread: Features
@@ -81,7 +93,7 @@ class Probe:
             return Output(np.full(len(samples), np.nan))
         if features.shape[1] != len(self.weights):
             raise FauxlensError(
-                f"The model's architecture is wrong: {self.config.extractor.backbone} gives "
+                f"The model's architecture is wrong: its backbones give "
                 f"{features.shape[1]} features, and its head takes {len(self.weights)}. Train it again."
             )
         far = _distance(features, self.centre, self.spread) > self.config.reach
@@ -94,14 +106,15 @@ class Probe:
         extractor = self.config.extractor
         image = equalised(sample.load(extractor.decode_side), self.config.jpeg_quality)
         parts = [x[0].float().cpu().numpy() for x in network.places(extractor, [extractor.views(image)])]
-        if len(counts := {len(part) for part in parts} - {1}) != 1:
+        counts = {len(part) for part in parts} - {1}
+        if len(counts) != 1 or any(backbone.spatial for backbone in extractor.backbones[1:]):
             return None
         # A class token has no place, so its share is spread evenly.
         places = np.hstack([np.broadcast_to(part, (max(counts), part.shape[1])) for part in parts])
         pushes = (places @ self.weights + self.config.bias).astype(np.float32)
         grid = Image.fromarray(pushes.reshape(round(len(pushes) ** 0.5), -1))
         canvas = Image.new("F", [max(1, round(side * 128 / max(image.size))) for side in image.size])
-        left, top, right, bottom = map(round, extractor.box(*canvas.size))
+        left, top, right, bottom = map(round, extractor.backbones[0].box(*canvas.size))
         size = max(1, right - left), max(1, bottom - top)
         canvas.paste(grid.resize(size, Image.Resampling.BILINEAR), (left, top))
         return np.asarray(canvas)
@@ -111,38 +124,43 @@ class Probe:
         return self.config.model_dump(mode="json"), arrays
 
 
-def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+def fit(
+    settings: ProbeSettings, train: Sequence[Example], val: Sequence[Example], context: Context
+) -> Fitted:
     """Average the heads whose penalties do best on origins, or else groups, held out of the training set."""
     extractor = _extractor(settings)
     quality = typical_quality(train, context) if settings.equalise else None
     table = _table(train, extractor, quality, settings.steady and settings.head == "ridge", context)
     head, features, fake = HEADS[settings.head], table.features, table.fake
 
-    groups = np.array([example.group or f"#{index}" for index, example in enumerate(train)])
-    by_group = group_folds(fake, groups, context.seed)
+    by_group = group_folds(fake, groups(train), context.seed)
     by_origin = group_folds(fake, np.char.add(fake.astype(str), table.origins), context.seed)
     kept, history = list(settings.penalties), []
-    trial = by_group if by_origin is None else by_origin
-    if len(kept) > 1 and trial is not None:
-        aucs = [auc_value(logits, fake) for logits in heads.out_of_fold(head, table, kept, trial).T]
+    folds = by_group if by_origin is None else by_origin
+    if len(kept) > 1 and folds is not None:
+        aucs = [auc_value(logits, fake) for logits in heads.out_of_fold(head, table, kept, folds).T]
         history = [{"penalty": penalty, "auc": auc} for penalty, auc in zip(kept, aucs, strict=True)]
         kept = [row["penalty"] for row in history if 1 - row["auc"] <= AS_GOOD * (1 - max(aucs))]
 
-    weights, biases = head(table, kept)
+    coefficients, biases = head(table, kept)
     centre, spread = heads.moments(features)
     reach = FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
-    config = Config(
+    config = ProbeConfig(
         extractor=extractor, jpeg_quality=quality, penalties=kept, bias=biases.mean(), reach=reach
     )
     unseen = None if by_group is None else heads.out_of_fold(head, table, kept, by_group).mean(1)
-    return Fitted(Probe(config, weights.mean(1), centre, spread), unseen, history)
+    return Fitted(Probe(config, coefficients.mean(1), centre, spread), unseen, history)
 
 
 def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
     arrays = [tensors[name] for name in ("weights", "centre", "spread")]
     if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
         raise ValueError("the head's arrays differ in shape")
-    return Probe(Config.model_validate(config), *arrays)
+    probe = Probe(ProbeConfig.model_validate(config), *arrays)
+    for backbone in probe.config.extractor.backbones:
+        if backbone.weights:
+            weights.check(backbone.weights)
+    return probe
 
 
 def _table(
@@ -156,7 +174,7 @@ def _table(
         # Drawn by key, so that a set that grows finds most of its copies in the cache.
         order = np.argsort([sample.key or "" for sample in samples], kind="stable")
         paired[order[: max(MIN_PAIRS, len(train) // 4)]] = True
-        degrading = Degrading(**extractor.model_dump())
+        degrading = Degrading(backbones=extractor.backbones)
         copies = extract(degrading, list(compress(samples, paired)), quality, context.cache_dir)
         # An image whose file has gone is trained on from the cache, with or without a degraded copy.
         paired[paired] = made = np.isfinite(copies).any(1)
@@ -165,16 +183,23 @@ def _table(
     return heads.TrainingTable(features, labels(train), np.array([e.origin for e in train]), paired, changes)
 
 
-def _extractor(settings: Settings) -> Extractor:
-    """Another backbone brings its own mean and deviation, and is by default read at its output."""
-    fields = settings.model_dump(include={"backbone", "layers", "size", "crop"}, exclude_none=True)
+def _extractor(settings: ProbeSettings) -> Extractor:
+    """`clip=auto` takes the rest of the hardware's list, unless the user has named the first backbone."""
     by_hardware = settings.clip == "auto" and not settings.backbone
-    fields["partner"] = clip_for_hardware() if by_hardware else CLIP.get(settings.clip)
-    if (backbone := settings.backbone or DINO.backbone) == DINO.backbone:
-        return Extractor(**DINO.model_dump() | fields)
-    from core.features.backbones import normalisation
+    preset = presets.for_hardware().backbones[1:] if by_hardware else CLIP_CHOICES.get(settings.clip, [])
+    return Extractor(backbones=(_backbone(settings), *preset, *map(_backbone, settings.extra_backbones)))
 
-    return Extractor(**fields, **normalisation(backbone))
+
+def _backbone(settings: BackboneSettings) -> Backbone:
+    """Any backbone but the default brings its own mean and deviation, and is read at its output."""
+    view = settings.model_dump(include={"layers", "size", "crop"}, exclude_none=True)
+    if settings.backbone is None or settings.backbone == presets.DINOV2_BASE.name:
+        return presets.DINOV2_BASE.model_copy(update=view)
+    from core.features.backbones import pin, published
+
+    source = published(settings.backbone)
+    view |= {"mean": source.mean, "std": source.std}
+    return Backbone(name=settings.backbone, weights=pin(settings.backbone), **view)
 
 
 def _distance(features: Features, centre: Features, spread: Features) -> Features:

@@ -92,7 +92,7 @@ class Method(Protocol):
     """A module that fits and restores one kind of detector. Recipes are settings for a method."""
 
     @property
-    def Settings(self) -> type[Strict]:
+    def SETTINGS(self) -> type[Strict]:
         """Everything that a recipe or a user may set."""
 
     def fit(
@@ -123,6 +123,11 @@ class Recipe:
 def labels(examples: Sequence[Example]) -> Flags:
     """True for each fake."""
     return np.fromiter((example.fake for example in examples), bool, len(examples))
+
+
+def groups(examples: Sequence[Example]) -> NDArray[np.str_]:
+    """Each example's group; one without a group is alone in its own."""
+    return np.array([example.group or f"#{index}" for index, example in enumerate(examples)])
 
 
 def typical_quality(examples: Sequence[Example], context: Context) -> int | None:

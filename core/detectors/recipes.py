@@ -80,11 +80,11 @@ def configure(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[Me
     if entry.lead and overrides:
         overrides = {"settings": {entry.lead: overrides}}
     try:
-        return module, module.Settings.model_validate({**entry.settings, **(overrides or {})})
+        return module, module.SETTINGS.model_validate({**entry.settings, **(overrides or {})})
     except ValidationError as error:
         raise UsageError(
             f"Wrong setting for the recipe {name}: {first_problem(error)}. "
-            f"Its settings are: {', '.join(module.Settings.model_fields)}."
+            f"Its settings are: {', '.join(module.SETTINGS.model_fields)}."
         ) from error
 
 

@@ -7,7 +7,11 @@ import timm
 import torch
 
 from core.errors import FauxlensError
-from core.features.extractor import CLIP
+from core.features import weights
+from core.features.weights import WeightsFile
+
+# For the pickled files that timm names, the safetensors copy that their repositories hold.
+_SAFETENSORS = {None: "model.safetensors", "open_clip_pytorch_model.bin": "open_clip_model.safetensors"}
 
 
 @cache
@@ -32,25 +36,39 @@ def check_name(name: str) -> None:
         raise FauxlensError(f"timm has no backbone named {name!r}. Give a name such as resnet18.a1_in1k.")
 
 
-def create(name: str, *, pretrained: bool = True, **options: Any) -> Any:
-    """A timm network on the CPU. Its weights are downloaded on first use."""
+def published(name: str) -> timm.models.PretrainedCfg:
+    """What timm knows of a backbone's weights, such as the pixel `mean` and `std` of their training."""
     check_name(name)
-    if name in (clip.backbone for clip in CLIP.values()):  # timm would ask for the pickled copy
-        options["pretrained_cfg_overlay"] = {"hf_hub_filename": "open_clip_model.safetensors"}
     try:
-        return timm.create_model(name, pretrained=pretrained, **options)
+        return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        raise FauxlensError(f"timm has no weights named {name}. Leave out the tag after the dot.") from error
+
+
+def pin(name: str) -> WeightsFile:
+    """The weights to train with: those in the table, or else the ones that a download gives now."""
+    if name in weights.PINNED:
+        return weights.PINNED[name]
+    source = published(name)
+    if not source.hf_hub_id:
+        raise FauxlensError(f"timm has no weights for {name} on Hugging Face. Set another backbone.")
+    file = _SAFETENSORS.get(source.hf_hub_filename) or str(source.hf_hub_filename)
+    return weights.latest(source.hf_hub_id, file)
+
+
+def create(name: str, pretrained: WeightsFile | None, **options: Any) -> Any:
+    """A timm network on the CPU, with these weights once they are checked, or else with random ones."""
+    check_name(name)
+    if pretrained is None:
+        return timm.create_model(name, **options)
+    weights.fetch(pretrained)
+    source = {
+        "hf_hub_id": f"{pretrained.repository}@{pretrained.revision}",
+        "hf_hub_filename": pretrained.file,
+    }
+    try:
+        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
     except (OSError, RuntimeError) as error:
         raise FauxlensError(
-            f"The weights of {name} could not be loaded: {str(error).splitlines()[0]} "
-            "They are downloaded once from Hugging Face. Check the connection, or copy "
-            "~/.cache/huggingface from a machine that has them."
+            f"{name} cannot load {pretrained.repository}/{pretrained.file}: {str(error).splitlines()[0]}"
         ) from error
-
-
-def normalisation(name: str) -> dict[str, Any]:
-    """The pixel `mean` and `std` that a backbone's weights were trained with."""
-    check_name(name)
-    try:
-        return {key: timm.get_pretrained_cfg_value(name, key) for key in ("mean", "std")}
-    except RuntimeError as error:
-        raise FauxlensError(f"timm has no weights named {name!r}: {error}") from error

@@ -1,4 +1,4 @@
-"""The feature cache: one SQLite file, keyed by content and by everything that shaped the vector."""
+"""The feature cache: one SQLite file, keyed by `Sample.key` and by everything that shaped the vector."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
@@ -16,6 +16,7 @@ FILE_NAME = "features.db"
 # A lossy file gets no pass, so its features outlive a change in the training set's typical quality.
 LOSSY, NO_PASS = 0, -1
 
+# The `sha256` column holds the picture's key.
 _SCHEMA = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS features (
@@ -24,28 +25,28 @@ CREATE TABLE IF NOT EXISTS features (
 
 
 def read(
-    cache_dir: Path, extractor: str, sha256s: Iterable[str], jpeg: int | None
+    cache_dir: Path, extractor: str, keys: Iterable[str], jpeg: int | None
 ) -> Iterator[tuple[str, Vector]]:
     """The vectors that are there. With `jpeg` None, any pass will do."""
     query = """SELECT vector FROM features
                WHERE sha256 = ? AND extractor = ? AND jpeg IN (?, coalesce(?, jpeg)) ORDER BY rowid"""
     with _opened(cache_dir) as cache:
-        for sha256 in sha256s:
-            if row := cache.execute(query, (sha256, extractor, LOSSY, jpeg)).fetchone():
-                yield sha256, np.frombuffer(row[0], np.float16)
+        for key in keys:
+            if row := cache.execute(query, (key, extractor, LOSSY, jpeg)).fetchone():
+                yield key, np.frombuffer(row[0], np.float16)
 
 
 def write(cache_dir: Path, extractor: str, rows: Collection[tuple[str, int, Vector]]) -> None:
-    """Keep (sha256, jpeg, vector) rows."""
-    values = [(sha256, extractor, jpeg, vector.tobytes()) for sha256, jpeg, vector in rows]
+    """Keep (key, jpeg, vector) rows."""
+    values = [(key, extractor, jpeg, vector.tobytes()) for key, jpeg, vector in rows]
     with _opened(cache_dir) as cache:
         cache.executemany("INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)", values)
 
 
-def erase(cache_dir: Path, sha256s: Iterable[str]) -> None:
-    """Overwrite and remove every vector of these images."""
+def erase(cache_dir: Path, keys: Iterable[str]) -> None:
+    """Overwrite and remove every vector of these pictures."""
     with _opened(cache_dir) as cache:
-        cache.executemany("DELETE FROM features WHERE sha256 = ?", ((sha256,) for sha256 in sha256s))
+        cache.executemany("DELETE FROM features WHERE sha256 = ?", ((key,) for key in keys))
 
 
 def trim(cache_dir: Path, max_bytes: int) -> None:

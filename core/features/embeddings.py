@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from core.features import cache
 from core.features.extraction import extract
-from core.features.extractor import for_hardware
+from core.features.presets import for_hardware
 from core.features.samples import Sample
 
 WIDTH = 384

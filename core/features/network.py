@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from core.errors import FauxlensError
 from core.features import backbones
-from core.features.extractor import Extractor
+from core.features.extractor import TOKEN_ONLY, Backbone, Extractor
 
 Views = Sequence[Sequence[NDArray[np.uint8]]]
 """For each image, what `Extractor.views` made of it."""
-_TOKEN_ONLY = ":cls"
 _loading = threading.Lock()
 _pass = threading.local()  # what this thread's forward pass has read so far
 
@@ -28,7 +27,7 @@ class _DeepEnoughError(Exception):
 
 def batch_size(extractor: Extractor) -> int:
     """Four views of 224 px keep a core's work in its cache; an accelerator wants many."""
-    side = max(member.size for member in extractor.members)
+    side = max(backbone.size for backbone in extractor.backbones)
     return max(1, (4 if backbones.device().type == "cpu" else 32) * 224**2 // side**2)
 
 
@@ -51,23 +50,23 @@ def run(extractor: Extractor, views: Views) -> NDArray[np.float16]:
 
 def places(extractor: Extractor, views: Views) -> list[torch.Tensor]:
     """Each layer's class token, if it has one, and its answer at each place: [image, place, channel]."""
-    batches = zip(extractor.members, zip(*views, strict=True), strict=True)
-    return [part for member, batch in batches for part in _places(member, np.stack(batch))]
+    batches = zip(extractor.backbones, zip(*views, strict=True), strict=True)
+    return [part for backbone, batch in batches for part in _places(backbone, np.stack(batch))]
 
 
 @torch.inference_mode()
-def _places(extractor: Extractor, views: NDArray[np.uint8]) -> list[torch.Tensor]:
+def _places(backbone: Backbone, views: NDArray[np.uint8]) -> list[torch.Tensor]:
     dtype = backbones.fast_dtype()
     with _loading:
-        network = _network(extractor.backbone, extractor.size, extractor.layers, dtype)
+        network = _network(backbone, dtype)
     pixels = torch.tensor(views).to(backbones.device()) / 255
-    pixels = (pixels - pixels.new_tensor(extractor.mean)) / pixels.new_tensor(extractor.std)
+    pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
     pixels = pixels.permute(0, 3, 1, 2).to(dtype)
     try:
-        return _parts(network, extractor.layers, pixels)
+        return _parts(network, backbone.layers, pixels)
     except (AssertionError, LookupError, RuntimeError) as error:
         raise FauxlensError(
-            f"{extractor.backbone} cannot be read at {extractor.size} px and {list(extractor.layers)}: "
+            f"{backbone.name} cannot be read at {backbone.size} px and {list(backbone.layers)}: "
             f"{error}. Change the `size` or `layers` setting."
         ) from error
 
@@ -89,28 +88,29 @@ def _parts(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[
         tokens = torch.layer_norm(tokens, tokens.shape[-1:])
         if prefix:
             parts.append(tokens[:, :1])
-        if not name.endswith(_TOKEN_ONLY):
+        if not name.endswith(TOKEN_ONLY):
             parts.append(tokens[:, prefix:])
     return parts
 
 
 @lru_cache(maxsize=4)
-def _network(backbone: str, size: int, layers: tuple[str, ...], dtype: torch.dtype) -> Any:
+def _network(backbone: Backbone, dtype: torch.dtype) -> Any:
     # Drawing random weights, only to overwrite them, is two thirds of the time that a ViT takes to load.
-    plain_vit = timm.models.is_model_in_modules(backbone, ["vision_transformer"])
+    plain_vit = timm.models.is_model_in_modules(backbone.name, ["vision_transformer"])
     options: dict[str, Any] = {"weight_init": "skip"} if plain_vit else {}
-    network = backbones.create(backbone, num_classes=0, **options)
+    weights = backbone.weights or backbones.pin(backbone.name)
+    network = backbones.create(backbone.name, weights, num_classes=0, **options)
     if hasattr(network, "set_input_size"):
-        network.set_input_size(img_size=(size, size))
+        network.set_input_size(img_size=(backbone.size, backbone.size))
     modules = dict(network.named_modules())
     if getattr(network, "num_prefix_tokens", 0):
-        modules |= {name + _TOKEN_ONLY: module for name, module in modules.items()}
-    for name in layers:
+        modules |= {name + TOKEN_ONLY: module for name, module in modules.items()}
+    for name in backbone.layers:
         if name not in modules:
             raise FauxlensError(
-                f"{backbone} has no layer {name!r}. Set `layers` to its modules' names, or to []."
+                f"{backbone.name} has no layer {name!r}. Set `layers` to its modules' names, or to []."
             )
-        modules[name].register_forward_hook(partial(_read, name, len(set(layers))))
+        modules[name].register_forward_hook(partial(_read, name, len(set(backbone.layers))))
     if backbones.device().type == "cpu" and dtype == torch.bfloat16:
         for module in modules.values():
             if hasattr(module, "fused_attn"):

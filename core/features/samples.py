@@ -39,7 +39,7 @@ class Sample:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
         if isinstance(self.source, DecodedImage):
             return self.source
-        # A changed file's scores and features would be kept under the old content's name.
+        # A changed file's scores and features would be kept under the old picture's key.
         data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)
 

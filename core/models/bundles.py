@@ -22,6 +22,7 @@ from core.detectors import recipes
 from core.detectors.protocol import Strict, Tensors
 from core.errors import FauxlensError
 from core.models.model import LABEL_ORDER, Card, Model
+from core.models.upgrade import upgraded
 
 CARD, WEIGHTS, IMAGES = "model.json", "weights.safetensors", "images.csv"
 # The words for a card's fields in a refusal, by a part of the field's path.
@@ -29,7 +30,8 @@ _FIELD_NAMES = {
     "labels": "label order",
     "method": "architecture",
     "architecture": "architecture",
-    "backbone": "architecture",
+    "name": "architecture",
+    "weights": "architecture",
     "layers": "architecture",
     "extractor": "preprocessing",
     "preprocessing": "preprocessing",
@@ -79,7 +81,7 @@ def read_card(folder: Path) -> Card:
 
 
 def read_images(folder: Path) -> Iterator[FittedImage]:
-    """The images that a bundle was fitted and calibrated on."""
+    """The images that a bundle was trained and calibrated on."""
     with (folder / IMAGES).open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
             unseen = float(row["out_of_fold"]) if row["out_of_fold"] else None
@@ -98,7 +100,7 @@ def read_parts(folder: Path) -> tuple[Card, Tensors]:
         raise _refusal(folder, f"its label order is {saved.card.labels}, not {LABEL_ORDER}")
     try:
         with safe_open(folder / WEIGHTS, "numpy") as weights:
-            original = json.loads((weights.metadata() or {}).get("card", "{}"))
+            original = upgraded(json.loads((weights.metadata() or {}).get("card", "{}")))
     except (SafetensorError, ValueError) as error:
         raise _refusal(folder, f"{WEIGHTS} cannot be read ({error})") from error
     for path, found, expected in _differences(saved.card.model_dump(mode="json"), original):
@@ -109,7 +111,7 @@ def read_parts(folder: Path) -> tuple[Card, Tensors]:
 
 
 def read(folder: Path) -> Model:
-    """The model in a bundle, after every check."""
+    """The model in a bundle, after every check of the folder and of its backbones' downloaded weights."""
     card, tensors = read_parts(folder)
     try:
         detector = recipes.method(card.method).restore(card.detector, tensors)
@@ -120,11 +122,13 @@ def read(folder: Path) -> Model:
 
 def _saved(folder: Path) -> _Saved:
     try:
-        return _Saved.model_validate_json((folder / CARD).read_bytes())
+        return _Saved.model_validate(upgraded(json.loads((folder / CARD).read_bytes())))
     except OSError as error:
         raise _refusal(folder, f"{CARD} cannot be read ({error.strerror})") from error
     except ValidationError as error:
         raise _refusal(folder, f"{CARD} is not valid ({recipes.first_problem(error)})") from error
+    except ValueError as error:
+        raise _refusal(folder, f"{CARD} is not valid ({error})") from error
 
 
 def _differences(
@@ -132,7 +136,9 @@ def _differences(
 ) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     if isinstance(found, dict) and isinstance(expected, dict):
         for key in {**found, **expected}:
-            yield from _differences(found.get(key), expected.get(key), (*path, key))
+            yield from _differences(found.get(key), expected.get(key), (*path, str(key)))
+    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        yield from _differences(dict(enumerate(found)), dict(enumerate(expected)), path)
     elif found != expected:
         yield path, found, expected
 

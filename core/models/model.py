@@ -49,7 +49,7 @@ class Card(Strict):
 
 @dataclass(frozen=True)
 class Scores:
-    """Scores of several images; NaN where a file could not be read. `reasons` says why unsure."""
+    """Scores of several images; NaN where a file could not be read. `reasons` says why NaN or unsure."""
 
     logit: Floats
     probability: Floats
@@ -83,14 +83,16 @@ class Model:
         output = self.detector.score(samples, context or Context())
         probability = self.card.calibration.probability(output.logits)
         far = np.zeros(len(samples), bool) if output.unfamiliar is None else output.unfamiliar
-        doubts = [
+        differences = [
             self._wrong_size(sample.short_side) or ("unlike the training images" if is_far else "")
             for sample, is_far in zip(samples, far, strict=True)
         ]
-        unfamiliar = np.array([bool(doubt) for doubt in doubts], bool)
+        unfamiliar = np.array([bool(difference) for difference in differences], bool)
         low, high = unsure_band(self.card.threshold)
         near = (low < probability) & (probability < high)
-        reasons = [doubt or ("near the threshold" if near[i] else "") for i, doubt in enumerate(doubts)]
+        reasons = [text or ("near the threshold" if near[i] else "") for i, text in enumerate(differences)]
+        for index in np.flatnonzero(np.isnan(probability)).tolist():
+            reasons[index] = samples[index].problem()
         predicted = probability >= self.card.threshold
         unsure = unfamiliar | near
         return Scores(output.logits, probability, predicted, unsure, unfamiliar, reasons, output.members)

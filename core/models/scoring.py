@@ -41,7 +41,7 @@ def score_paths(model: Model, paths: Iterable[str | Path]) -> Iterator[ScoredFil
             if isinstance(sample, Sample) and not np.isnan(scores.logit[positions[path]]):
                 yield ScoredFile(path, **vars(verdict(scores, positions[path])), model=model.name)
             else:
-                reason = sample.problem() if isinstance(sample, Sample) else sample
+                reason = scores.reasons[positions[path]] if isinstance(sample, Sample) else sample
                 yield ScoredFile(path, None, None, True, reason, model.name)
 
 

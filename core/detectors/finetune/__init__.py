@@ -2,6 +2,8 @@
 
 from core.detectors.finetune.detector import restore
 from core.detectors.finetune.loop import fit
-from core.detectors.finetune.settings import Settings
+from core.detectors.finetune.settings import FinetuneSettings
 
-__all__ = ["Settings", "fit", "restore"]
+SETTINGS = FinetuneSettings
+
+__all__ = ["SETTINGS", "fit", "restore"]

@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms.v2 import ColorJitter
 
-from core.detectors.finetune.settings import Settings
+from core.detectors.finetune.settings import FinetuneSettings
 
 
-def augment(pixels: Tensor, settings: Settings) -> Tensor:
+def augment(pixels: Tensor, settings: FinetuneSettings) -> Tensor:
     """A changed copy of an 8-bit batch shaped [n, 3, size, size], drawn from torch's generator."""
     if settings.flip:
         flipped = (torch.rand(len(pixels), 1, 1, 1) < 0.5).to(pixels.device)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from core.detectors.protocol import Context, Example, Strict
+from core.detectors.protocol import Context, Example
 from core.progress import say
 from core.workspace import replacing
 
@@ -26,7 +27,7 @@ class Checkpoint:
     parts: dict[str, Weights] = field(default_factory=dict)
 
 
-def location(context: Context, settings: Sequence[Strict], *sets: Sequence[Example]) -> Path | None:
+def location(context: Context, settings: Sequence[BaseModel], *sets: Sequence[Example]) -> Path | None:
     """A file that only a run with these settings, this seed, and these images and labels will use."""
     if context.cache_dir is None or not all(e.sample.key for examples in sets for e in examples):
         return None

@@ -13,6 +13,7 @@ from core.detectors.finetune.settings import Architecture, Preprocessing
 from core.detectors.protocol import Context, Floats, Output, Tensors
 from core.features import backbones
 from core.features.samples import Sample
+from core.features.weights import WeightsFile
 from core.parallel import batched, parallel_map
 
 # Pixels in a scoring batch: a CPU is quickest while activations fit its cache, a GPU when it is full.
@@ -25,6 +26,8 @@ class NetworkDetector:
     """A network whose output is the log-odds of fake."""
 
     network: Network
+    initial_weights: WeightsFile | None = None
+    """What training started from. It is only a record: the model carries all of its own weights."""
 
     @property
     def batch(self) -> int:
@@ -56,6 +59,8 @@ class NetworkDetector:
             "architecture": self.network.architecture.model_dump(mode="json"),
             "preprocessing": self.network.preprocessing.model_dump(mode="json"),
         }
+        if self.initial_weights:
+            config["initial_weights"] = self.initial_weights.model_dump()
         return config, {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
 
 
@@ -67,7 +72,7 @@ def as_batch(pixels: Pixels) -> torch.Tensor:
 def restore(config: dict[str, Any], tensors: Tensors) -> NetworkDetector:
     """Rebuild a detector from its state, without any download."""
     architecture = Architecture.model_validate(config["architecture"])
-    network = Network(architecture, Preprocessing.model_validate(config["preprocessing"]), pretrained=False)
+    network = Network(architecture, Preprocessing.model_validate(config["preprocessing"]), None)
     expected = {name: tuple(value.shape) for name, value in network.state_dict().items()}
     for name in sorted(expected.keys() | tensors.keys()):
         found = tensors[name].shape if name in tensors else "missing"
@@ -76,4 +81,5 @@ def restore(config: dict[str, Any], tensors: Tensors) -> NetworkDetector:
                 f"{name} is {found}; {architecture.backbone} has {expected.get(name, 'no such part')}"
             )
     network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
-    return NetworkDetector(network)
+    initial = config.get("initial_weights")
+    return NetworkDetector(network, WeightsFile.model_validate(initial) if initial else None)

@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import fmean, median_low
 
 import numpy as np
-import timm
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -20,41 +19,39 @@ from core.detectors.finetune.detector import NetworkDetector, as_batch
 from core.detectors.finetune.network import Network
 from core.detectors.finetune.optimiser import Optimiser
 from core.detectors.finetune.pixels import PixelSource
-from core.detectors.finetune.settings import MIN_SIZE, Architecture, Preprocessing, Settings
+from core.detectors.finetune.settings import MIN_SIZE, Architecture, FinetuneSettings, Preprocessing
 from core.detectors.protocol import Context, Example, Fitted, Flags, labels, typical_quality
 from core.errors import FauxlensError
 from core.features import backbones
+from core.features.weights import WeightsFile
 from core.progress import progress, say
 
 SAVE_SECONDS = 60  # the most work that a kill can cost
 LARGEST_OWN_SIZE = 224  # a size taken from the images stops at what backbones were trained on
 
 
-def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+def fit(
+    settings: FinetuneSettings, train: Sequence[Example], val: Sequence[Example], context: Context
+) -> Fitted:
     """Train on `train`, and keep the epoch that does best on `val`."""
     if not settings.head_epochs + settings.epochs:
         raise FauxlensError("The settings head_epochs and epochs are both 0; raise one of them.")
     preprocessing = _preprocessing(settings, train, context)
-    path = checkpoint.location(context, [settings, preprocessing], train, val)
+    initial = backbones.pin(settings.backbone) if settings.pretrained else None
+    path = checkpoint.location(context, [settings, preprocessing, *filter(None, [initial])], train, val)
     with torch.random.fork_rng(devices=[]):
-        run = TrainingRun(settings, preprocessing, settings.seed + context.seed, path)
+        run = TrainingRun(settings, preprocessing, initial, settings.seed + context.seed, path)
         if not schedule.finished(settings, run.saved.history):
             run.train(train, val)
     run.network.load_state_dict(run.saved.parts["best"])
     run.network.precision = run.network.scoring_precision
-    return Fitted(NetworkDetector(run.network), history=run.saved.history)
+    return Fitted(NetworkDetector(run.network, initial), history=run.saved.history)
 
 
-def _preprocessing(settings: Settings, train: Sequence[Example], context: Context) -> Preprocessing:
+def _preprocessing(settings: FinetuneSettings, train: Sequence[Example], context: Context) -> Preprocessing:
     own_size = median_low(example.sample.short_side for example in train)
     size = settings.size or min(max(own_size, MIN_SIZE), LARGEST_OWN_SIZE)
-    backbones.check_name(settings.backbone)
-    try:
-        published = timm.get_pretrained_cfg(settings.backbone) or timm.models.PretrainedCfg()
-    except RuntimeError as error:
-        raise FauxlensError(
-            f"timm has no weights named {settings.backbone}. Leave out the tag after the dot."
-        ) from error
+    published = backbones.published(settings.backbone)
     return Preprocessing(
         size=size,
         short_side=size if settings.crop else None,
@@ -69,15 +66,18 @@ class TrainingRun:
     """A network, its optimiser, and how far they have come."""
 
     def __init__(
-        self, settings: Settings, preprocessing: Preprocessing, seed: int, path: Path | None
+        self,
+        settings: FinetuneSettings,
+        preprocessing: Preprocessing,
+        initial: WeightsFile | None,
+        seed: int,
+        path: Path | None,
     ) -> None:
         self.settings, self.seed, self.path = settings, seed, path
         self.saved, self.saved_at = checkpoint.read(path), time.monotonic()
         self._reseed()
         architecture = Architecture(**settings.model_dump(include=set(Architecture.model_fields)))
-        self.network = Network(
-            architecture, preprocessing, pretrained=settings.pretrained and not self.saved.parts
-        )
+        self.network = Network(architecture, preprocessing, None if self.saved.parts else initial)
         self.network.precision = backbones.fast_dtype() if settings.mixed_precision else torch.float32
         self.layers = self._layers()
         self.optimiser = self._new_optimiser()

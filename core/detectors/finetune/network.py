@@ -9,12 +9,15 @@ from torch import Tensor, nn
 from core.detectors.finetune.settings import Architecture, Preprocessing
 from core.errors import FauxlensError
 from core.features import backbones
+from core.features.weights import WeightsFile
 
 
 class Network(nn.Module):
     """Scales pixels, runs the backbone in `precision`, and the head in float32."""
 
-    def __init__(self, architecture: Architecture, preprocessing: Preprocessing, *, pretrained: bool) -> None:
+    def __init__(
+        self, architecture: Architecture, preprocessing: Preprocessing, pretrained: WeightsFile | None
+    ) -> None:
         super().__init__()
         self.architecture, self.preprocessing = architecture, preprocessing
         # bfloat16 moves a full ResNet-50's probabilities by up to 0.13, but a thumbnail network's by 0.01.
@@ -35,12 +38,12 @@ class Network(nn.Module):
         return logits[:, 0]
 
 
-def _backbone(architecture: Architecture, size: int, pretrained: bool) -> Any:
+def _backbone(architecture: Architecture, size: int, pretrained: WeightsFile | None) -> Any:
     name = architecture.backbone
     try:  # transformers are built for one input size; convolutional networks do not take the argument
-        backbone = backbones.create(name, pretrained=pretrained, num_classes=0, img_size=size)
+        backbone = backbones.create(name, pretrained, num_classes=0, img_size=size)
     except TypeError:
-        backbone = backbones.create(name, pretrained=pretrained, num_classes=0)
+        backbone = backbones.create(name, pretrained, num_classes=0)
     if architecture.small_images:
         if not isinstance(backbone, ResNet) or not isinstance(backbone.conv1, nn.Conv2d):
             raise FauxlensError(f"{name} is not a plain ResNet; set small_images to false to use it.")

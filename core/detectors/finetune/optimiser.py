@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from core.detectors.finetune.checkpoint import Weights
-from core.detectors.finetune.settings import Settings
+from core.detectors.finetune.settings import FinetuneSettings
 
 MOMENTUM = 0.85
 # Muon's published quintic: five rounds bring every singular value near 1.
@@ -21,7 +21,11 @@ class Optimiser:
     """
 
     def __init__(
-        self, settings: Settings, head: list[Parameter], layers: list[Parameter], precision: torch.dtype
+        self,
+        settings: FinetuneSettings,
+        head: list[Parameter],
+        layers: list[Parameter],
+        precision: torch.dtype,
     ) -> None:
         def by_muon(weight: Parameter) -> bool:
             return settings.optimiser == "muon" and weight.ndim in (2, 4) and weight.shape[1] >= MIN_INPUTS

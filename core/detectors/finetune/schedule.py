@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from core.detectors.finetune.settings import Schedule, Settings
+from core.detectors.finetune.settings import FinetuneSettings, Schedule
 
 History = Sequence[Mapping[str, float]]
 
 WARM_UP = 0.1  # the share of a one-cycle stage in which the rate rises
 
 
-def rates(settings: Settings, history: History, share: float) -> tuple[float, float]:
+def rates(settings: FinetuneSettings, history: History, share: float) -> tuple[float, float]:
     """The head's rate and the backbone's, `share` of the way through the epoch after `history`."""
     s, scores = settings, _scores(settings, history)
     if len(scores) < s.head_epochs:
@@ -20,13 +20,13 @@ def rates(settings: Settings, history: History, share: float) -> tuple[float, fl
     return rate, rate
 
 
-def best_epoch(settings: Settings, history: History) -> int:
+def best_epoch(settings: FinetuneSettings, history: History) -> int:
     """The earliest epoch with the best monitored score, counted from 1."""
     scores = _scores(settings, history)
     return scores.index(max(scores)) + 1
 
 
-def finished(settings: Settings, history: History) -> bool:
+def finished(settings: FinetuneSettings, history: History) -> bool:
     """Whether every epoch has run, or the second stage has gone `patience` epochs without a gain."""
     if len(history) >= settings.head_epochs + settings.epochs:
         return True
@@ -35,7 +35,7 @@ def finished(settings: Settings, history: History) -> bool:
     return len(history) - max(best_epoch(settings, history), settings.head_epochs) >= settings.patience
 
 
-def _scores(settings: Settings, history: History) -> list[float]:
+def _scores(settings: FinetuneSettings, history: History) -> list[float]:
     return [row["epoch" if settings.monitor == "last" else settings.monitor] for row in history]
 
 

@@ -37,7 +37,7 @@ class Preprocessing(Strict):
     """Average the score with that of the mirror image."""
 
 
-class Settings(Architecture):
+class FinetuneSettings(Architecture):
     """An optional stage for the head alone, then one for `layers` too. docs/recipes.md explains each."""
 
     pretrained: bool = True

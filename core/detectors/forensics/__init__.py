@@ -1,5 +1,7 @@
 """Signals that a person can see, and a detector fitted on them."""
 
-from core.detectors.forensics.detector import Settings, fit, restore
+from core.detectors.forensics.detector import ForensicSettings, fit, restore
 
-__all__ = ["Settings", "fit", "restore"]
+SETTINGS = ForensicSettings
+
+__all__ = ["SETTINGS", "fit", "restore"]

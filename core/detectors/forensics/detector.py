@@ -20,13 +20,15 @@ from core.detectors.protocol import (
     Output,
     Strict,
     Tensors,
+    groups,
     labels,
     require_read,
     typical_quality,
 )
-from core.errors import FauxlensError
+from core.errors import UnreadableImageError
 from core.features.samples import Sample, equalised
 from core.parallel import parallel_map
+from core.stats.sampling import group_folds
 
 MIN_SIZE, MAX_SIZE = 16, 1024
 LARGEST_OWN_SIZE = 256  # most images are shrunk to reach it, which hides the size that they had
@@ -40,10 +42,9 @@ SCORES = {
     "frequency": [0, 1],
     "geometry": [2, 3, 4],
 }
-FOLDS = 5
 
 
-class Settings(Strict):
+class ForensicSettings(Strict):
     """The side of the square that is measured; by default the training images', up to 256 px."""
 
     size: int | None = Field(default=None, ge=MIN_SIZE, le=MAX_SIZE)
@@ -75,7 +76,7 @@ def measure(sample: Sample, preprocessing: ForensicPreprocessing) -> list[float]
     """The numbers behind the scores; NaN if the file cannot be read."""
     try:
         image = equalised(sample.load(), preprocessing.jpeg_quality)
-    except FauxlensError:
+    except UnreadableImageError:
         return [np.nan] * MEASUREMENTS
     grey = np.asarray(ImageOps.fit(image.convert("L"), (preprocessing.size,) * 2, Image.Resampling.LANCZOS))
     light = geometry.light(grey)
@@ -88,7 +89,9 @@ def measure(sample: Sample, preprocessing: ForensicPreprocessing) -> list[float]
     ]
 
 
-def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], context: Context) -> Fitted:
+def fit(
+    settings: ForensicSettings, train: Sequence[Example], val: Sequence[Example], context: Context
+) -> Fitted:
     """Fit every score on the training images."""
     samples, fake = [example.sample for example in train], labels(train)
     own_size = min(max(median_low(sample.short_side for sample in samples), MIN_SIZE), LARGEST_OWN_SIZE)
@@ -100,10 +103,11 @@ def fit(settings: Settings, train: Sequence[Example], val: Sequence[Example], co
     every = list(range(MEASUREMENTS))
     weights = np.stack([_regression(values, fake, columns) for columns in (every, *SCORES.values())])
 
-    fold = np.unique([e.group or f"#{i}" for i, e in enumerate(train)], return_inverse=True)[1] % FOLDS
-    out_of_fold = np.zeros(len(train))
-    for held in (fold == number for number in range(FOLDS)):
-        out_of_fold[held] = _apply(_regression(values[~held], fake[~held], every), values[held])
+    folds, out_of_fold = group_folds(fake, groups(train), context.seed), None
+    if folds is not None:
+        out_of_fold = np.zeros(len(train))
+        for held in (folds == number for number in np.unique(folds)):
+            out_of_fold[held] = _apply(_regression(values[~held], fake[~held], every), values[held])
     return Fitted(ForensicDetector(preprocessing, weights), out_of_fold)
 
 
@@ -129,12 +133,8 @@ def _regression(values: Floats, fake: Flags, columns: list[int]) -> Floats:
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 
-    weights = np.zeros(MEASUREMENTS + 1)
-    if fake.any() and not fake.all():
-        scaler = StandardScaler()
-        fitted = LogisticRegression(class_weight="balanced").fit(
-            scaler.fit_transform(values[:, columns]), fake
-        )
-        weights[columns] = fitted.coef_[0] / scaler.scale_
-        weights[-1] = fitted.intercept_[0] - weights[columns] @ scaler.mean_
+    scaler, weights = StandardScaler(), np.zeros(MEASUREMENTS + 1)
+    fitted = LogisticRegression(class_weight="balanced").fit(scaler.fit_transform(values[:, columns]), fake)
+    weights[columns] = fitted.coef_[0] / scaler.scale_
+    weights[-1] = fitted.intercept_[0] - weights[columns] @ scaler.mean_
     return weights
