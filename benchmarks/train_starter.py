@@ -2,7 +2,7 @@
 
     python -m benchmarks.train_starter ../shared/data/field [--cache DIR]
 
-The head is `auto`'s, fitted on every image. Its calibration, threshold and figures come from scores that each
+The head is `auto`'s, trained on every image. Its calibration, threshold and figures come from scores that each
 image got while its whole fold, and so its generator or source, was held out.
 """
 
@@ -17,6 +17,7 @@ from benchmarks.field import figures, read_folds
 from core.detectors import recipes
 from core.detectors.calibration import calibrate
 from core.detectors.protocol import Context, labels
+from core.imaging.hashes import pixel_hash
 from core.models import bundles, registry, thresholds
 from core.models.fitting import Trained, describe
 from core.models.model import assemble
@@ -26,7 +27,7 @@ from core.stats.rates import rate
 # Calling a real photograph fake is the costlier mistake for someone who has checked nothing else.
 POLICY = "fpr:0.05"
 TERMS = (
-    "Fitted on public images, among them ImageNet, COCO, BSDS500, CID22, CLIC and FFHQ. Several sources "
+    "Trained on public images, among them ImageNet, COCO, BSDS500, CID22, CLIC and FFHQ. Several sources "
     "allow only non-commercial use or state no licence, so treat this head as for research and evaluation, "
     "and train your own for anything else. It holds no image."
 )
@@ -67,7 +68,12 @@ def main() -> None:
         **card,
     )
     shutil.rmtree(registry.STARTER_FOLDER, ignore_errors=True)
-    images = record(Trained(model, np.empty(0), unseen), examples, [])
+    images = (
+        image._replace(pixel_hash=pixel_hash(example.sample.load().image))
+        for image, example in zip(
+            record(Trained(model, np.empty(0), unseen), examples, []), examples, strict=True
+        )
+    )
     bundles.write(registry.STARTER_FOLDER, model.card, model.detector.state()[1], images)
     print(notes)
 

@@ -25,7 +25,6 @@ RECOMPRESSIONS = (
     ("WebP 75", 1.0, "WEBP", 75),
     ("70%, JPEG 60", 0.7, "JPEG", 60),
 )
-WEBP_MAX_SIDE = 16383
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,7 @@ def stability(model: Model, picture: DecodedImage) -> dict[str, Verdict]:
     """The score of the picture as it is, then after each recompression."""
     verdicts = {"As it is": model.score_picture(picture)}
     for name, share, format, quality in RECOMPRESSIONS:
-        image = edits.recompress(
-            edits.shrink(edits.scale(picture.image, share), WEBP_MAX_SIDE), format, quality
-        )
+        image = edits.recompress(edits.scale(picture.image, share), format, quality)
         verdicts[name] = model.score_picture(
             DecodedImage(image, format, image.width, image.height, lossless=False)
         )

@@ -1,10 +1,13 @@
 """What every recipe must do. A new entry in the table is tested here unasked."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from core.detectors import recipes
-from core.detectors.protocol import Context, Example
+from core.detectors.protocol import Context, Example, UnreadableSamplesError, labels
 from core.features.samples import Sample
 from core.imaging import loader
 from core.models import bundles, fitting
@@ -13,38 +16,84 @@ from core.models.scoring import score_paths
 # In probability. bfloat16 kernels may sum in another order for another batch size.
 TOLERANCE = 0.02
 # Only what shortens a fit; the architectures and the preprocessing are each recipe's own.
-QUICK = {"finetune": {"head_epochs": 0, "epochs": 1, "batch": 6, "size": 64}}
+_SHORT_RUN = {"head_epochs": 0, "epochs": 4, "batch": 6, "size": 64, "rate": 1e-3, "monitor": "last"}
+QUICK = {"finetune": _SHORT_RUN, "probe": {"size": 112}, "ensemble": {"settings": {"auto": {"size": 112}}}}
+EXTREME_SIZES = (40, 66_000), (1, 1), (5000, 1)  # the first is longer than a JPEG can be
 
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory, photo):
+    """Twelve to train on, four for validation and twelve unseen."""
     folder, made = tmp_path_factory.mktemp("images"), []
-    for number in range(17):
+    for number in range(28):
         path, fake = folder / f"{number:02}.{'png' if number % 3 else 'jpg'}", number % 2 == 1
-        photo(number, (96 + number, 96), fake).save(path)
+        photo(number, (96 + number % 5, 96), fake).save(path)
         made.append(Example(Sample(str(path), 96), fake, group=str(number)))
     return made
 
 
-@pytest.mark.parametrize("name", recipes.RECIPES)
-def test_a_recipe_scores_alike_after_saving_alone_in_a_batch_and_through_score(name, examples, tmp_path):
-    settings = QUICK.get(recipes.recipe(name).method)
-    trained = fitting.fit(name, examples[:12], examples[12:], Context(), settings=settings)
-    model, samples = trained.model, [example.sample for example in examples[12:]]
+@pytest.fixture(scope="module")
+def extreme(tmp_path_factory, photo):
+    folder = tmp_path_factory.mktemp("extreme")
+    for size in EXTREME_SIZES:
+        photo(99).resize(size).save(folder / f"{size[0]}.png", compress_level=1)
+    return [Example(Sample(str(folder / f"{size[0]}.png"), min(size)), False) for size in EXTREME_SIZES]
+
+
+@pytest.fixture(scope="module", params=recipes.RECIPES)
+def fit(request):
+    recipe = recipes.recipe(request.param)
+    settings = QUICK[recipes.recipe(recipe.lead).method] if recipe.lead else QUICK.get(recipe.method)
+    return lambda train, val: fitting.fit(request.param, train, val, Context(), settings=settings)
+
+
+@pytest.fixture(scope="module")
+def trained(fit, examples, extreme):
+    """The images of extreme shape are among those that it is trained on."""
+    return fit([*examples[:12], *extreme], examples[12:16])
+
+
+def test_it_learns_a_planted_trace(trained, examples):
+    unseen = examples[16:]
+    logits = trained.model.score([example.sample for example in unseen]).logit
+    assert roc_auc_score(labels(unseen), logits) >= 0.9  # by chance, one time in 130
+
+
+def test_it_scores_alike_after_saving_alone_in_a_batch_and_through_score(trained, examples, tmp_path):
+    model, samples = trained.model, [example.sample for example in examples[12:16]]
     batch = model.score(samples)
     assert batch.logit == pytest.approx(trained.val_logits, abs=1e-6)
-    assert np.ptp(batch.logit) > 0
 
     bundles.write(tmp_path / "saved", model.card, model.detector.state()[1], [])
     restored = bundles.read(tmp_path / "saved")
     assert restored.card == model.card
-    (tmp_path / "broken.jpg").write_bytes(b"\xff\xd8 no picture")
-    *same, broken = restored.score([*samples, Sample(str(tmp_path / "broken.jpg"), 96)]).logit
-    assert np.isnan(broken)
-    assert same == pytest.approx(batch.logit, abs=1e-6)
+    assert restored.score(samples).logit == pytest.approx(batch.logit, abs=1e-6)
 
-    alone = [restored.score_picture(loader.load(sample.source)).probability for sample in samples[:3]]
-    assert alone == pytest.approx(batch.probability[:3], abs=TOLERANCE)
+    alone = [restored.score_picture(loader.load(sample.source)).probability for sample in samples[:2]]
+    assert alone == pytest.approx(batch.probability[:2], abs=TOLERANCE)
     scored = score_paths(restored, [sample.source for sample in reversed(samples)])
     assert [row.probability for row in scored] == pytest.approx(batch.probability[::-1], abs=TOLERANCE)
     assert len(restored.score([]).probability) == 0
+
+
+@pytest.fixture
+def unusable(examples, tmp_path):
+    (tmp_path / "empty.jpg").touch()
+    return {
+        Sample(str(tmp_path / "gone.jpg"), 96): "missing",
+        Sample(str(tmp_path / "empty.jpg"), 96): "empty file",
+        replace(examples[0].sample, sha256="0" * 64): "changed since it was added",
+    }
+
+
+def test_it_scores_any_shape_and_says_why_a_file_has_no_score(trained, extreme, unusable):
+    scores = trained.model.score([*unusable, *(example.sample for example in extreme)])
+    assert np.isfinite(scores.probability).tolist() == [False] * len(unusable) + [True] * len(extreme)
+    assert scores.reasons[: len(unusable)] == list(unusable.values())
+    assert np.isnan(trained.model.score(list(unusable)).probability).all()
+
+
+def test_its_fit_names_every_file_that_it_cannot_use(fit, examples, unusable):
+    with pytest.raises(UnreadableSamplesError, match=r"gone\.jpg cannot be used \(missing\)") as raised:
+        fit([*(Example(sample, True) for sample in unusable), *examples[1:11]], examples[12:16])
+    assert dict(raised.value.unreadable) == unusable

@@ -1,4 +1,4 @@
-"""Which backbone a probe reads. The features are made up, so no network is loaded."""
+"""Which backbones a probe reads, and what it needs of the files."""
 
 import numpy as np
 import pytest
@@ -25,6 +25,7 @@ CLIP, CLIP_LARGE = (f"vit_{size}_clip_quickgelu_224.openai" for size in ("base_p
         (None, "cpu", "auto", {"clip": "none"}, [BASE]),
         (None, "cpu", "auto", {"backbone": "resnet50.a1_in1k"}, ["resnet50.a1_in1k"]),
         (None, "cpu", "auto", {"backbone": SMALL, "clip": "base"}, [SMALL, CLIP]),
+        (None, "cpu", "auto", {"extra_backbones": [{"backbone": SMALL}]}, [BASE, CLIP, SMALL]),
     ],
 )
 def test_auto_takes_the_large_clip_on_a_cuda_card_unless_told_otherwise(
@@ -36,4 +37,21 @@ def test_auto_takes_the_large_clip_on_a_cuda_card_unless_told_otherwise(
     monkeypatch.setattr(backbones, "device", lambda: torch.device(device))
     train = [Example(Sample(f"{number}.jpg", 512), number % 2 == 1) for number in range(10)]
     fitted = probe.fit(recipes.configure(recipe, settings)[1], train, [], Context())
-    assert [member.backbone for member in fitted.detector.config.extractor.members] == expected
+    assert [backbone.name for backbone in fitted.detector.config.extractor.backbones] == expected
+
+
+@pytest.mark.parametrize("first_use", ["training", "scoring"])
+def test_images_whose_files_have_gone_are_trained_on_and_scored_from_the_cache(photo, tmp_path, first_use):
+    """Scoring caches no degraded copies, so training then has to go without them."""
+    train, context = [], Context(tmp_path / "cache")
+    for number in range(10):
+        photo(number, 64, number % 2).save(path := tmp_path / f"{number}.jpg")
+        train.append(Example(Sample(str(path), 64, key=str(number)), number % 2 == 1))
+    samples = [example.sample for example in train]
+    view = {"backbone": SMALL, "layers": ["blocks.1"], "size": 56}
+    first = probe.fit(probe.ProbeSettings(**view, steady=first_use == "training"), train, [], context)
+    expected = first.detector.score(samples, context).logits
+    for path in tmp_path.glob("*.jpg"):
+        path.unlink()
+    again = probe.fit(probe.ProbeSettings(**view), train, [], context)
+    assert again.detector.score(samples, context).logits == pytest.approx(expected)

@@ -2,56 +2,63 @@ import hashlib
 
 import numpy as np
 import pytest
-import timm
 import torch
 from PIL import Image
 
 from core.errors import FauxlensError
-from core.features import backbones, cache
+from core.features import backbones, cache, presets
 from core.features.embeddings import cached_embeddings, embeddings
 from core.features.extraction import extract
-from core.features.extractor import CLIP, Degrading, Extractor
+from core.features.extractor import Backbone, Degrading, Extractor
 from core.features.samples import Sample
+from core.features.weights import PINNED
 
 DINO = "vit_small_patch14_dinov2.lvd142m"
-SMALL = Extractor(backbone=DINO, layers=("blocks.2",), size=56)
+
+
+def extractor_of(name=DINO, **view):
+    return Extractor(backbones=[Backbone(name=name, weights=PINNED[name], **view)])
+
+
+SMALL = extractor_of(layers=("blocks.2",), size=56)
 
 
 def saved(image, path, **options):
     image.save(path, **options)
-    return Sample(str(path), min(image.size), hashlib.sha256(path.read_bytes()).hexdigest())
+    return Sample(str(path), min(image.size), hashlib.sha256(path.read_bytes()).hexdigest(), key=path.name)
 
 
 def test_the_fast_path_gives_timms_float32_features(photo, tmp_path):
-    image = photo(0, 56)
-    pixels = (torch.tensor(np.array(image)) / 255 - torch.tensor(SMALL.mean)) / torch.tensor(SMALL.std)
+    image, [small] = photo(0, 56), SMALL.backbones
+    pixels = (torch.tensor(np.array(image)) / 255 - torch.tensor(small.mean)) / torch.tensor(small.std)
     with torch.no_grad():
-        network = timm.create_model(DINO, pretrained=True, img_size=56).eval()
+        network = backbones.create(DINO, small.weights, img_size=56).eval()
         expected = network(pixels.permute(2, 0, 1)[None])[0].numpy()
-    [found] = extract(Extractor(backbone=DINO, size=56), [saved(image, tmp_path / "a.png")], None, None)
+    [found] = extract(extractor_of(size=56), [saved(image, tmp_path / "a.png")], None, None)
     assert np.linalg.norm(found - expected) < 0.08 * np.linalg.norm(expected)
 
 
-def test_a_partners_class_tokens_follow_and_equal_timms(photo, tmp_path):
-    clip, image = CLIP["base"], photo(0, 176)
+def test_a_second_backbones_class_tokens_follow_and_equal_timms(photo, tmp_path):
+    clip, image = presets.CLIP_BASE, photo(0, 176)
     pixels = (torch.tensor(np.array(image)) / 255 - torch.tensor(clip.mean)) / torch.tensor(clip.std)
     with torch.no_grad():
-        network = backbones.create(clip.backbone, img_size=176).eval()
+        network = backbones.create(clip.name, clip.weights, img_size=176).eval()
         blocks = network.get_intermediate_layers(
             pixels.permute(2, 0, 1)[None], [9, 10], return_prefix_tokens=True
         )
     expected = np.hstack([torch.layer_norm(token[0, 0], (768,)) for _, token in blocks])
     samples = [saved(image, tmp_path / "a.png")]
     [alone] = extract(SMALL, samples, None, tmp_path)
-    [both] = extract(Extractor(**SMALL.model_dump() | {"partner": clip}), samples, None, tmp_path)
+    [both] = extract(Extractor(backbones=[*SMALL.backbones, clip]), samples, None, tmp_path)
     assert np.array_equal(both[:768], alone)
     assert np.linalg.norm(both[768:] - expected) < 0.03 * np.linalg.norm(expected)
-    assert backbones.normalisation(clip.backbone) == {"mean": clip.mean, "std": clip.std}
+    published = backbones.published(clip.name)
+    assert (published.mean, published.std) == (clip.mean, clip.std)
 
 
 def test_both_backbones_see_the_same_degraded_copy(photo):
     image = photo(0, 500)
-    first, second = Degrading(**SMALL.model_dump() | {"partner": SMALL}).views(image)
+    first, second = Degrading(backbones=SMALL.backbones * 2).views(image)
     assert np.array_equal(first, second)
     assert not np.array_equal(first, SMALL.views(image)[0])
 
@@ -65,7 +72,7 @@ def test_a_png_looks_like_its_jpeg_and_shape_shows_nothing(photo, tmp_path):
     assert np.array_equal(SMALL.views(wide), [np.asarray(image)])
 
 
-def test_the_cache_is_keyed_by_content_and_by_what_shaped_the_features(photo, tmp_path):
+def test_the_cache_is_keyed_by_picture_and_by_what_shaped_the_features(photo, tmp_path):
     samples = [saved(photo(2), tmp_path / "a.png"), saved(photo(3), tmp_path / "b.jpg")]
     first = extract(SMALL, samples, 75, tmp_path / "cache")
     for path in tmp_path.glob("?.*"):
@@ -76,8 +83,8 @@ def test_the_cache_is_keyed_by_content_and_by_what_shaped_the_features(photo, tm
 
     assert np.array_equal(extract(SMALL, samples, 75, tmp_path / "cache"), first)
     assert cached(SMALL, 90) == cached(SMALL, None) == [False, True]
-    assert cached(Extractor(backbone=DINO, layers=("blocks.2",), size=56, crop=0.9), 75) == [False, False]
-    cache.erase(tmp_path / "cache", [samples[1].sha256])
+    assert cached(extractor_of(layers=("blocks.2",), size=56, crop=0.9), 75) == [False, False]
+    cache.erase(tmp_path / "cache", [samples[1].key])
     assert cached(SMALL, 75) == [True, False]
 
 
@@ -94,29 +101,29 @@ def test_trimming_keeps_the_newest_and_a_damaged_cache_says_what_to_do(tmp_path)
 
 
 def test_a_convolutional_backbone_can_be_read_at_a_named_layer(photo, tmp_path):
-    extractor = Extractor(backbone="resnet18.a1_in1k", layers=("layer2",), size=64)
+    extractor = extractor_of("resnet18.tv_in1k", layers=("layer2",), size=64)
     assert extract(extractor, [saved(photo(4), tmp_path / "a.jpg")], None, None).shape == (1, 128)
     with pytest.raises(FauxlensError, match="no layer 'layer2:cls'"):
-        tokenless = Extractor(backbone="resnet18.a1_in1k", layers=("layer2:cls",))
+        tokenless = extractor_of("resnet18.tv_in1k", layers=("layer2:cls",))
         extract(tokenless, [saved(photo(4), tmp_path / "a.jpg")], None, None)
 
 
 def test_embeddings_put_a_copy_nearest_to_its_original(photo, tmp_path):
     images = [photo(5), photo(6), photo(5).resize((120, 120))]
     samples = [saved(image, tmp_path / f"{n}.png") for n, image in enumerate(images)]
-    assert cached_embeddings([sample.sha256 for sample in samples], tmp_path) == {}
+    assert cached_embeddings([sample.key for sample in samples], tmp_path) == {}
     first, other, copy = embeddings(samples, tmp_path)
     assert first @ first == pytest.approx(1)
     assert first @ copy > first @ other
-    assert cached_embeddings([samples[0].sha256], tmp_path)[samples[0].sha256] == pytest.approx(
-        first, abs=1e-5
-    )
+    assert cached_embeddings([samples[0].key], tmp_path)[samples[0].key] == pytest.approx(first, abs=1e-5)
 
 
-def test_weights_that_cannot_be_downloaded_say_what_to_do(monkeypatch):
-    def offline(*_, **__):
-        raise OSError("no route to host")
-
-    monkeypatch.setattr(timm, "create_model", offline)
-    with pytest.raises(FauxlensError, match=r"no route to host.*Check the connection"):
-        backbones.create(DINO)
+def test_a_file_saved_again_keeps_its_features_and_a_changed_one_gets_none(photo, tmp_path):
+    path, folder = tmp_path / "a.png", tmp_path / "cache"
+    before = saved(photo(7), path)
+    first = extract(SMALL, [before], 75, folder)
+    after = saved(photo(7), path, compress_level=0)
+    assert after.sha256 != before.sha256
+    assert not extract(SMALL, [before], 75, None).size
+    path.unlink()
+    assert np.array_equal(extract(SMALL, [after], 75, folder), first)

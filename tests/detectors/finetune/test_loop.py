@@ -11,7 +11,7 @@ from torchvision import transforms
 from core.detectors import finetune, recipes
 from core.detectors.finetune import loop, pixels
 from core.detectors.finetune.network import halved
-from core.detectors.protocol import Context, Example, labels
+from core.detectors.protocol import Context, Example, UnreadableSamplesError, labels
 from core.errors import FauxlensError
 from core.features import backbones
 from core.features.samples import Sample
@@ -25,9 +25,8 @@ def sets(photo, tmp_path_factory):
     folder, examples = tmp_path_factory.mktemp("images"), []
     for number in range(49):
         photo(number, 32, fake=number % 2).save(path := folder / f"{number}.png")
-        examples.append(
-            Example(Sample(str(path), 32, sha256(path.read_bytes()).hexdigest()), bool(number % 2))
-        )
+        sample = Sample(str(path), 32, sha256(path.read_bytes()).hexdigest(), key=str(number))
+        examples.append(Example(sample, bool(number % 2)))
     return examples[:33], examples[33:]  # 33 would leave a last batch of one image
 
 
@@ -159,7 +158,7 @@ def test_other_timm_backbones_train_and_restore_with_their_own_normalisation(set
     fitted = train(sets, backbone=backbone, epochs=1)
     config, tensors = fitted.detector.state()
     samples = [e.sample for e in sets[1]]
-    published = backbones.create(backbone, pretrained=False).pretrained_cfg
+    published = backbones.create(backbone, None).pretrained_cfg
     assert config["preprocessing"]["mean"] == list(published["mean"])
     restored = finetune.restore(config, tensors).score(samples, Context()).logits
     assert restored.tolist() == fitted.detector.score(samples, Context()).logits.tolist()
@@ -181,12 +180,19 @@ def test_settings_that_cannot_work_are_named(sets, settings, message):
         train(sets, **settings)
 
 
-def test_a_missing_file_stops_training_by_name_but_not_scoring(sets):
-    gone = Sample("gone.png", 32)
-    with pytest.raises(FauxlensError, match=r"gone\.png could not be read"):
-        train(([*sets[0], Example(gone, True)], sets[1]))
-    logits = train(sets, epochs=1).detector.score([gone, sets[1][0].sample], Context()).logits
-    assert np.isnan(logits).tolist() == [True, False]
+def test_files_deleted_between_epochs_are_all_named(sets, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(pixels, "MEMORY_SHARE", 0)
+    paths = [tmp_path / "a.png", tmp_path / "b.png"]
+    for path in paths:
+        photo(0, 32).save(path)
+
+    def delete(title, *_):
+        for path in paths if title.startswith("Epoch 2") else ():
+            path.unlink(missing_ok=True)
+
+    with listening(delete), pytest.raises(UnreadableSamplesError) as raised:
+        train(([*sets[0], *(Example(Sample(str(path), 32), False) for path in paths)], sets[1]))
+    assert sorted(sample.source for sample, _ in raised.value.unreadable) == list(map(str, paths))
 
 
 def test_a_png_and_its_jpeg_look_the_same_to_tiny(sets, tmp_path):
