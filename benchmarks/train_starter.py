@@ -2,8 +2,8 @@
 
     python -m benchmarks.train_starter ../shared/data/field [--cache DIR]
 
-The head is `auto`'s, trained on every image. Its calibration, threshold and figures come from scores that each
-image got while its whole fold, and so its generator or source, was held out.
+The head is `auto`'s, trained on every image. Its calibration, threshold and figures come from scores that
+each image got while its whole fold, and so its generator or source, was held out.
 """
 
 import argparse

@@ -136,11 +136,15 @@ def test_images_unlike_the_models_own_are_unsure(trained, photo):
         (["labels"], ["fake", "real"], "label order"),
         (["method"], "os", "architecture is wrong: method"),
         (
-            ["detector", "extractor", "backbone"],
+            ["detector", "extractor", "backbones", 0, "name"],
             "resnet18",
             "architecture is wrong: detector.extractor.backbone",
         ),
-        (["detector", "extractor", "size"], 112, "preprocessing is wrong: detector.extractor.size is 112"),
+        (
+            ["detector", "extractor", "backbones", 0, "size"],
+            112,
+            "preprocessing is wrong: detector.extractor.backbones.0.size is 112",
+        ),
         (["calibration", "slope"], 9.0, "calibration.slope"),
         (["threshold"], 7, "threshold"),
     ],
