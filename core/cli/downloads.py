@@ -32,7 +32,7 @@ def download(
 ) -> None:
     """Download a public data set and add it to the workspace.
 
-    Run it again to carry on after an interruption, or with a higher limit to add images.
+    Run it again to resume after an interruption, or with a higher limit to add images.
 
     \b
     fauxlens download tiny-genimage --limit 2000

@@ -44,4 +44,4 @@ def download_form() -> None:
             job_button("Verify the files", ["download", name, "--verify"], "download-verify", primary=False)
         if folder.exists() and entry.images and session.current().exists():
             job_button("Rescan, check and train", ["run"], "download-run", primary=False)
-    st.caption(f"Files go to {literal(folder)}. A download that was stopped carries on where it left off.")
+    st.caption(f"Files go to {literal(folder)}. A download that was stopped resumes when you start it again.")

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import httpx
 
-from core.datasets.downloads import services
+from core.datasets.downloads import hub, services
 from core.datasets.downloads.sources import Archive, Links, Place, Shard, Source
-from core.datasets.downloads.transfer import Remote, Session
+from core.datasets.downloads.transfer import DownloadSession, Remote
 from core.datasets.roots import RootOptions
 from core.datasets.scan import IMAGE_SUFFIXES
 from core.datasets.tables import read_table
@@ -33,7 +33,7 @@ _GENERATORS = {"sdv4": "stable_diffusion_v_1_4", "sdv5": "stable_diffusion_v_1_5
 class Request:
     """What an entry needs to list its images."""
 
-    session: Session
+    session: DownloadSession
     cache: Path
     rows: Sequence[str]
     """The values of the column that the entry asks of the user's table."""
@@ -99,7 +99,7 @@ def _coco(request: Request) -> list[Source]:
 
 
 def _ai_vs_real(request: Request) -> list[Source]:
-    files = services.hugging_face(request.session, "Parveshiiii/AI-vs-Real")
+    files = hub.dataset_files(request.session, "Parveshiiii/AI-vs-Real")
     shards = [files[name] for name in sorted(files) if name.endswith(".parquet")]
     places = {1: Place("real"), 0: Place("fake")}
     return [Shard(remote, "binary_label", places, number) for number, remote in enumerate(shards)]
@@ -115,7 +115,7 @@ def _ntire_layout(table: Path, subset: str = "") -> Layout:
 
 
 def _ntire(request: Request) -> list[Source]:
-    files = services.hugging_face(request.session, f"{NTIRE}-val")
+    files = hub.dataset_files(request.session, f"{NTIRE}-val")
     sources: list[Source] = []
     for subset, *names in (
         ("standard", "val_images.zip", "val_labels.csv"),
@@ -127,7 +127,7 @@ def _ntire(request: Request) -> list[Source]:
 
 
 def _ntire_train(request: Request) -> list[Source]:
-    files = services.hugging_face(request.session, f"{NTIRE}-train")
+    files = hub.dataset_files(request.session, f"{NTIRE}-train")
     archives = [Archive([files[name]], request.cache) for name in sorted(files) if name.endswith(".zip")]
     table = request.session.scratch / "labels.csv"
     for archive in archives:

@@ -15,7 +15,13 @@ from filelock import FileLock, Timeout
 from core.datasets.downloads.catalogue import PublicSet, Request, public_set
 from core.datasets.downloads.provenance import FILE_NAME, Folder, file_sha256
 from core.datasets.downloads.sources import Item, Source
-from core.datasets.downloads.transfer import BadFileError, Remote, Session, require_space, size_in_words
+from core.datasets.downloads.transfer import (
+    BadFileError,
+    DownloadSession,
+    Remote,
+    require_space,
+    size_in_words,
+)
 from core.datasets.roots import add_root
 from core.datasets.scan import IMAGE_SUFFIXES
 from core.datasets.tables import read_table
@@ -67,7 +73,7 @@ def download(
         say(f"{entry.title}. Size: {entry.size}. Terms: {entry.terms}.")
         folder.record.title, folder.record.terms = entry.title, entry.terms
         folder.scratch.mkdir(exist_ok=True)
-        session = Session(folder.scratch)
+        session = DownloadSession(folder.scratch)
         with session.client:
             request = Request(session, workspace.cache_dir / "downloads", rows)
             contents = entry.contents(request)
@@ -187,7 +193,9 @@ def _images(
     return Downloaded(name, folder.path, here["real"], here["fake"], fetched, moved, problems, sentences)
 
 
-def _fetch(folder: Folder, session: Session, work: Sequence[tuple[Source, list[Item]]]) -> dict[str, str]:
+def _fetch(
+    folder: Folder, session: DownloadSession, work: Sequence[tuple[Source, list[Item]]]
+) -> dict[str, str]:
     """Fetch the batches over several connections. Returns why each failed address failed."""
     batches: SimpleQueue[tuple[Source, list[Item]]] = SimpleQueue()
     for batch in work:

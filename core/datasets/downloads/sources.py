@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from core.datasets.downloads.joined import BLOCK_BYTES, Joined
-from core.datasets.downloads.transfer import BadFileError, DamagedError, Remote, until_sound
+from core.datasets.downloads.transfer import BadFileError, DamagedError, Remote, retry_damaged
 from core.errors import FauxlensError, UnreadableImageError
 from core.imaging.containers import member_name, read_member
 
@@ -50,7 +50,7 @@ class Source(Protocol):
         """Some of `items`, grouped so that each group is one transfer."""
 
     def read(self, batch: Sequence[Item]) -> Iterator[tuple[Item, bytes | BadFileError]]:
-        """Each item with its checked bytes, or with why it cannot be had. Thread-safe."""
+        """Each item with its checked bytes, or with why it cannot be fetched. Thread-safe."""
 
 
 def _shuffled(name: str) -> int:
@@ -59,7 +59,7 @@ def _shuffled(name: str) -> int:
 
 def _outcome(fetch: Callable[[], bytes]) -> bytes | BadFileError:
     try:
-        return until_sound(fetch)
+        return retry_damaged(fetch)
     except BadFileError as error:
         return error
 
@@ -73,7 +73,7 @@ class Archive:
         self._file, self._lock = Joined(parts), threading.Lock()
         identity = repr([(part.address, part.size, part.checksum or part.etag) for part in parts])
         self._cache = cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self._zip = until_sound(self._open)
+        self._zip = retry_damaged(self._open)
         self._offsets = sorted([self._zip.start_dir, *(info.header_offset for info in self._zip.infolist())])
 
     def names(self) -> Iterator[str]:
@@ -114,7 +114,7 @@ class Archive:
                 yield item, self._alone(item.position)
 
     def forget_directory(self) -> None:
-        """A directory has no checksum, so after any doubt the next run fetches it afresh."""
+        """A directory has no checksum, so after any damage the next run fetches it again."""
         shutil.rmtree(self._cache, ignore_errors=True)
 
     def _open(self) -> zipfile.ZipFile:
@@ -163,7 +163,7 @@ class Shard:
     def __init__(self, remote: Remote, column: str, places: dict[int, Place], number: int) -> None:
         self.remotes: Sequence[Remote] = [remote]
         self._column, self._places = column, places
-        labels = until_sound(self._labels)
+        labels = retry_damaged(self._labels)
         size = remote.measure() // max(1, len(labels))
         self.items = [
             Item(f"{remote.address}#{row}", f"{number}-{row}", places[label], size, row, number << 32 | row)
@@ -181,9 +181,9 @@ class Shard:
             chunks = file.iter_batches(64, columns=["image", self._column])
             for position, row in enumerate(row for chunk in chunks for row in chunk.to_pylist()):
                 if item := wanted.get(position):
-                    sound = self._places.get(row[self._column]) == item.place
+                    intact = self._places.get(row[self._column]) == item.place
                     wrong = DamagedError(f"The label of {item.address} was damaged on the way.")
-                    yield item, (row["image"] or {}).get("bytes") or b"" if sound else wrong
+                    yield item, (row["image"] or {}).get("bytes") or b"" if intact else wrong
         remote.discard()
 
     def _labels(self) -> list[int]:
@@ -207,7 +207,7 @@ class Links:
     """Images that each have an address. No checksums are published, so each must decode."""
 
     def __init__(self, remotes: Sequence[Remote], place: Place, typical_size: int) -> None:
-        self.remotes: Sequence[Remote] = ()  # the items' own addresses say it all
+        self.remotes: Sequence[Remote] = ()  # each item records its own address
         self._links = remotes
         self.items = [
             Item(link.address, name, place, typical_size, position, _shuffled(name))

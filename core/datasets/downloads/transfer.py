@@ -22,13 +22,14 @@ T = TypeVar("T")
 
 TRIES = 8  # with waits that double from the first, this outlasts two minutes of trouble
 FIRST_WAIT = 1.0
+TIMEOUT_SECONDS = 60
 LONGEST_WAIT = 900  # a server that asks for more is better tried again later
 SPARE_BYTES = 1 << 29  # left free for the manifest and for other programs
 MEGABYTE = 10**6
 
 
 class BadFileError(FauxlensError):
-    """One file cannot be had. The others may be fine."""
+    """One file cannot be fetched. The others may be fine."""
 
 
 class DamagedError(BadFileError):
@@ -39,11 +40,11 @@ class RangeIgnoredError(FauxlensError):
     """The server sent a whole file when asked for a piece."""
 
 
-class _PassingError(Exception):
-    """Trouble that another try may get past."""
+class TransientError(Exception):
+    """A failure that another try may not have."""
 
 
-def until_sound(fetch: Callable[[], T]) -> T:
+def retry_damaged(fetch: Callable[[], T]) -> T:
     """Fetch again what arrives damaged. Three failures mean that the server's own copy is bad."""
     for _ in range(2):
         try:
@@ -66,7 +67,7 @@ def require_space(folder: Path, size: int) -> None:
         )
 
 
-class Session:
+class DownloadSession:
     """What one download's threads share: connections, a folder for unfinished files, and any pause."""
 
     def __init__(self, scratch: Path) -> None:
@@ -76,7 +77,7 @@ class Session:
         self._resume_at = 0.0
         # Harvard Dataverse has refused libraries' default agents. Ranges count the bytes as stored.
         headers = {"User-Agent": f"fauxlens/{version('fauxlens')}", "Accept-Encoding": "identity"}
-        self.client = httpx.Client(headers=headers, follow_redirects=True, timeout=60)
+        self.client = httpx.Client(headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS)
 
     def pause(self, seconds: float) -> None:
         """Hold every thread back: a server that is limiting one request is limiting them all."""
@@ -95,7 +96,7 @@ class Session:
 class Remote:
     """One file on a server. Credentials and signed links stay in here: messages name only `address`."""
 
-    session: Session = field(repr=False)
+    session: DownloadSession = field(repr=False)
     url: str = field(repr=False)
     size: int | None = None
     checksum: str = ""
@@ -140,7 +141,7 @@ class Remote:
                 path = self.session.scratch / hashlib.sha256((self.url + self.checksum).encode()).hexdigest()
                 if not self.checksum:
                     path.unlink(missing_ok=True)
-                until_sound(lambda: self._save(path, title))
+                retry_damaged(lambda: self._save(path, title))
                 self._copy = path
             return self._copy
 
@@ -181,12 +182,15 @@ class Remote:
             return hashlib.file_digest(file, lambda: digest).hexdigest() == expected.lower()
 
     def _stream(self, start: int, end: int | None) -> Iterator[bytes]:
-        """Bytes from `start` up to `end` or the file's end, carrying on from wherever a connection drops."""
+        """Bytes from `start` up to `end` or the file's end, resuming where a connection drops."""
         failures = 0
         while start != (self.size if end is None else end):
             before = start
+            ranged = {"Range": f"bytes={start}-{'' if end is None else end - 1}"} if start or end else {}
+            self.session.wait()
             try:
-                with self._open(start, end) as response:
+                with self._get(ranged) as response:
+                    self._check(response, start, bool(ranged))
                     for chunk in response.iter_bytes():
                         self.session.check()
                         piece = chunk if end is None else chunk[: end - start]
@@ -196,39 +200,38 @@ class Remote:
                 if end is None and start >= (self.size or 0):
                     return
                 if start == before:
-                    raise _PassingError("an empty answer")
-            except (httpx.RequestError, _PassingError) as error:
+                    raise TransientError("an empty answer")
+            except (httpx.RequestError, TransientError) as error:
                 failures = 1 if start > before else failures + 1
                 if failures == TRIES:
-                    reason = error if isinstance(error, _PassingError) else type(error).__name__
+                    reason = error if isinstance(error, TransientError) else type(error).__name__
                     raise FauxlensError(
                         f"{self.address} failed {TRIES} times ({reason}). Check the connection and run the "
-                        "command again: it carries on where it stopped."
+                        "command again: it resumes where it stopped."
                     ) from None
                 self.session.pause(FIRST_WAIT * 2 ** (failures - 1) * random.uniform(1, 1.25))
 
     @contextmanager
-    def _open(self, start: int, end: int | None) -> Iterator[httpx.Response]:
-        self.session.wait()
-        ranged = {"Range": f"bytes={start}-{'' if end is None else end - 1}"} if start or end else {}
+    def _get(self, ranged: dict[str, str]) -> Iterator[httpx.Response]:
+        """One request. A signed link from an earlier redirect is used until it expires."""
         if signed := self._signed:
             with self.session.client.stream("GET", signed, headers=ranged) as response:
                 if response.status_code not in (400, 401, 403, 404, 410):  # how stores say "expired"
-                    yield self._checked(response, start, bool(ranged))
+                    yield response
                     return
         with self.session.client.stream("GET", self.url, headers={**self.credentials, **ranged}) as response:
             elsewhere = response.url.netloc != httpx.URL(self.url).netloc
             self._signed = response.url if elsewhere and response.is_success else None
-            yield self._checked(response, start, bool(ranged))
+            yield response
 
-    def _checked(self, response: httpx.Response, start: int, ranged: bool) -> httpx.Response:
+    def _check(self, response: httpx.Response, start: int, ranged: bool) -> None:
         status, headers = response.status_code, response.headers
         if status in (408, 429) or status >= 500:
             asked = int(wait) if (wait := headers.get("Retry-After", "")).isdecimal() else 0
             if asked > LONGEST_WAIT:
                 raise FauxlensError(f"{self.address} asks for a wait of {asked:,} s; run this again then.")
             self.session.pause(asked)
-            raise _PassingError(f"status {status}")
+            raise TransientError(f"status {status}")
         if status in (404, 410):
             raise BadFileError(f"{self.address} is not on the server (status {status}).")
         if status not in (200, 206, 416):
@@ -238,11 +241,11 @@ class Remote:
         if status == 206:
             sent = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
             if not sent or int(sent[1]) != start:
-                raise _PassingError("the wrong range")
+                raise TransientError("the wrong range")
             if self.size not in (None, int(sent[2])):
                 raise FauxlensError(f"{self.address} has changed on the server; run the command again.")
             self.size = int(sent[2])
-            return response
+            return
         if status == 200 and self.size is None and "Content-Encoding" not in headers:
             self.size = int(headers.get("Content-Length", 0)) or None
         if ranged:
@@ -250,4 +253,3 @@ class Remote:
                 f"{self.address} does not answer range requests, so the chosen images cannot be fetched "
                 "without all the rest. A proxy may be the cause; try another network."
             )
-        return response

@@ -51,6 +51,8 @@ class Handler(BaseHTTPRequestHandler):
         try:
             if self.seen.store:
                 fresh = query.get("signature") in world.signatures
+                if query["file"].startswith("/datasets/"):  # Hugging Face signs a link for one range
+                    fresh &= query["range"] == str(self.headers["Range"])
                 self.send_file(world.files[query["file"]]) if fresh else self.send(403)
             elif self.headers["User-Agent"].startswith("python-"):
                 self.send(403)
@@ -61,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
             elif route in world.redirects:
                 world.signatures.add(signature := f"signed{next(world.counter)}")
                 link = f"{world.address(world.store)}/object?file={route}&signature={signature}"
-                self.send(world.redirects[route], Location=link)
+                self.send(world.redirects[route], Location=f"{link}&range={self.headers['Range']}")
             else:
                 self.send_file(world.files[route]) if route in world.files else self.send(404)
         except ConnectionError:
@@ -181,6 +183,9 @@ def world(monkeypatch, tmp_path):
     for variable in services.ADDRESSES:
         monkeypatch.setenv(variable, world.url)
         monkeypatch.setitem(services.ADDRESSES, variable, world.url)
+    monkeypatch.setenv("HF_ENDPOINT", world.url)
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, world.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", world.url)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))

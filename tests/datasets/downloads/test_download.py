@@ -43,7 +43,7 @@ def test_an_interrupted_download_registers_nothing_and_then_fetches_only_the_res
     coco, world, workspace, saved
 ):
     world.fail(lambda _: 503, times=99, when=lambda body: coco["real/9.jpg"] in body)
-    with pytest.raises(FauxlensError, match="carries on"):
+    with pytest.raises(FauxlensError, match="resumes"):
         download(workspace, "coco")
     assert list_roots(workspace) == {}
     kept = saved(workspace.data_dir / "downloads" / "coco")

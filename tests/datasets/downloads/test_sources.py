@@ -9,7 +9,7 @@ import pytest
 
 from core.datasets.downloads import joined
 from core.datasets.downloads.download import download
-from core.datasets.downloads.transfer import Remote, Session
+from core.datasets.downloads.transfer import DownloadSession, Remote
 from core.errors import FauxlensError
 
 
@@ -117,7 +117,7 @@ def test_names_from_the_server_stay_in_the_folder_and_apart(world, workspace, sa
 
 
 def test_joined_parts_read_like_one_file(world, tmp_path):
-    chance, session = random.Random(0), Session(tmp_path)
+    chance, session = random.Random(0), DownloadSession(tmp_path)
     parts = [chance.randbytes(size) for size in (1, 50, 7, 300)]
     world.files |= {f"/{n}": part for n, part in enumerate(parts)}
     file = joined.Joined([Remote(session, f"{world.url}/{n}") for n in range(4)])

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from core.datasets.downloads.transfer import TRIES, DamagedError, Remote, Session
+from core.datasets.downloads.transfer import TRIES, DamagedError, DownloadSession, Remote
 from core.errors import FauxlensError
 
 DATA = random.Random(0).randbytes(20_000)
@@ -15,7 +15,7 @@ CHECKSUM = "md5:" + hashlib.md5(DATA).hexdigest()
 def remote(world, tmp_path):
     """Makes a `Remote` for a file behind a signed redirect."""
     world.files["/file"], world.redirects["/file"] = DATA, 303
-    session = Session(tmp_path)
+    session = DownloadSession(tmp_path)
     with session.client:
         yield lambda **known: Remote(session, f"{world.url}/file", **known)
 
@@ -59,7 +59,7 @@ def test_drops_cost_no_byte_twice_however_many_there_are(world, remote):
 
 def test_a_later_run_resumes_a_file(world, remote):
     world.fault = lambda request, body: 503 if "range" in request.headers else body[:15_000]
-    with pytest.raises(FauxlensError, match="carries on"):
+    with pytest.raises(FauxlensError, match="resumes"):
         remote(checksum=CHECKSUM).whole()
     world.fault = lambda *_: None
     assert remote(checksum=CHECKSUM).whole().read_bytes() == DATA
