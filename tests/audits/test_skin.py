@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from core.audits.lightness.skin import find_face, lightness, regions
-from core.imaging.loader import load
+from core.audits.lightness.skin import lightness, regions
 
 FACE = (0.2, 0.1, 0.7, 0.9)
 
@@ -33,24 +32,3 @@ def test_only_the_three_regions_count_each_by_its_area():
     face = (0.25, 0.25, 0.75, 0.75)
     assert np.allclose(regions(face)[0], (0.43, 0.36, 0.57, 0.42))
     assert lightness(image, face) == pytest.approx(100 * 28 * 12 / (28 * 12 + 2 * 20 * 18))
-
-
-def test_faces_are_found_in_portraits(shared):
-    paths = sorted((shared / "faces").rglob("*.jpg"))[::25]
-    assert np.mean([find_face(load(str(path)).image) is not None for path in paths]) >= 0.9
-
-
-def test_the_largest_face_is_taken_and_a_tiny_one_is_not(shared):
-    portrait = load(str(min((shared / "faces" / "fake").rglob("*.jpg")))).image
-    image = Image.new("RGB", (700, 300), "grey")
-    image.paste(portrait.resize((60, 60)), (0, 0))
-    assert find_face(image) is None
-    image.paste(portrait.resize((150, 150)), (100, 0))
-    image.paste(portrait, (400, 20))
-    left, _, right, _ = find_face(image)
-    assert 400 < left * 700 < right * 700 < 660
-
-
-def test_food_is_seldom_taken_for_faces(shared):
-    paths = sorted((shared / "field" / "fake" / "sdxl").glob("*.jpg"))[:40]
-    assert sum(find_face(load(str(path)).image) is not None for path in paths) <= 1

@@ -7,33 +7,27 @@ from typing import Any
 import numpy as np
 from sqlalchemy import case, func, insert, select, update
 
-from core.audits.lightness import skin
+from core.audits.lightness import finder, skin
 from core.errors import UnreadableImageError
 from core.features.samples import Sample
 from core.imaging import edits
 from core.manifest.database import reading, writing
+from core.manifest.pictures import SHORT_SIDE, first_files
 from core.manifest.tables.audits import Lightness
-from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.manifest.tables.images import OK, Content, Image
 from core.parallel import batched, parallel_map
 from core.workspace import Workspace
 
 BANDS = 5
 ROWS_A_COMMIT = 500
-_SIDES = Content.width, Content.height
+_EXAMINED = select(Lightness.picture_id).where(
+    Lightness.picture_id == Image.picture_id, Lightness.face["finder"].as_integer() == finder.VERSION
+)
+_SEARCH_SHORT_SIDE = finder.SEARCH_SIDE * SHORT_SIDE // func.max(Content.width, Content.height)
 _NEW = (
-    select(
-        Content.picture_id,
-        func.min(IMAGE_PATH),
-        Content.sha256,
-        skin.SEARCH_SIDE * func.min(*_SIDES) // func.max(*_SIDES),
-    )
-    .select_from(Content)
-    .join(Image)
-    .join(Root)
-    .where(Image.status == OK, func.min(*_SIDES) >= skin.SMALLEST_FACE)
-    .where(Content.picture_id.not_in(select(Lightness.picture_id)))
-    .group_by(Content.picture_id)
-    .order_by(Content.picture_id)
+    first_files(_SEARCH_SHORT_SIDE.label("search_side"))
+    .where(SHORT_SIDE >= finder.SMALLEST_FACE, ~_EXAMINED.exists())
+    .order_by(Image.picture_id)
 )
 _PRESENT = select(Image.id).where(Image.picture_id == Lightness.picture_id, Image.status == OK).exists()
 
@@ -46,7 +40,7 @@ class Face:
 
 
 def examine(workspace: Workspace) -> int:
-    """Look for a face in each image not yet examined that is large enough for one; return how many."""
+    """Search each picture that this finder has not seen, and update the bands. Returns how many."""
     with workspace.lock():
         with reading(workspace) as connection:
             total = connection.scalar(select(func.count()).select_from(_NEW.subquery()))
@@ -54,60 +48,65 @@ def examine(workspace: Workspace) -> int:
         done = 0
         for batch in batched(filter(None, rows), ROWS_A_COMMIT):
             with writing(workspace) as connection:
-                connection.execute(insert(Lightness), batch)
+                connection.execute(insert(Lightness).prefix_with("OR REPLACE"), batch)
             done += len(batch)
+        assign_bands(workspace)
         return done
 
 
-def assign_bands(workspace: Workspace) -> list[float]:
-    """Put each face in its fifth of all faces, real and fake together. Returns the four inner edges."""
+def band_edges(workspace: Workspace) -> list[float]:
+    """The four inner edges of the fifths of all faces, real and fake together; none without faces."""
     with reading(workspace) as connection:
         values = np.fromiter(
             connection.scalars(select(Lightness.lightness).where(Lightness.face_found, _PRESENT)), float
         )
-    if not len(values):
-        return []
-    edges: list[float] = np.quantile(values, np.arange(1, BANDS) / BANDS).tolist()
-    band = case(*((Lightness.lightness < edge, n) for n, edge in enumerate(edges, 1)), else_=BANDS)
-    moved = update(Lightness).where(Lightness.face_found, Lightness.band.is_distinct_from(band))
-    with writing(workspace) as connection:
-        connection.execute(moved.values(band=band))
+    return np.quantile(values, np.arange(1, BANDS) / BANDS).tolist() if len(values) else []
+
+
+def assign_bands(workspace: Workspace) -> list[float]:
+    """Store each face's band, and return the edges."""
+    if edges := band_edges(workspace):
+        band = case(*((Lightness.lightness < edge, n) for n, edge in enumerate(edges, 1)), else_=BANDS)
+        moved = update(Lightness).where(Lightness.face_found, Lightness.band.is_distinct_from(band))
+        with writing(workspace) as connection:
+            connection.execute(moved.values(band=band))
     return edges
 
 
 def example_faces(workspace: Workspace, band: int, label: str, limit: int) -> list[Face]:
     """Some faces of a band, to show which regions were sampled."""
-    labelled = _PRESENT.where(Image.label == label)
-    query = select(Content.sha256, Lightness.lightness, Lightness.face).join_from(
-        Lightness, Content, Content.picture_id == Lightness.picture_id
+    query = (
+        first_files(Lightness.lightness, Lightness.face)
+        .join(Lightness, Lightness.picture_id == Image.picture_id)
+        .where(Lightness.band == band, Image.label == label)
     )
     with reading(workspace) as connection:
-        rows: Any = connection.execute(query.where(Lightness.band == band, labelled).limit(limit))
-        return [Face(sha256, value, tuple(face["box"])) for sha256, value, face in rows]
+        rows = connection.execute(query.limit(limit))
+        return [Face(row.sha256, row.lightness, tuple(row.face["box"])) for row in rows]
 
 
-def _unexamined(workspace: Workspace) -> Iterator[tuple[Any, ...]]:
+def _unexamined(workspace: Workspace) -> Iterator[tuple[int, Sample, int]]:
     after = 0
     while True:
         with reading(workspace) as connection:
-            rows = connection.execute(_NEW.where(Content.picture_id > after).limit(10 * ROWS_A_COMMIT)).all()
+            rows = connection.execute(_NEW.where(Image.picture_id > after).limit(10 * ROWS_A_COMMIT)).all()
         if not rows:
             return
-        yield from map(tuple, rows)
-        after = rows[-1][0]
+        yield from ((row.picture_id, Sample.from_row(row), row.search_side) for row in rows)
+        after = rows[-1].picture_id
 
 
-def _examine(job: tuple[Any, ...]) -> dict[str, Any] | None:
+def _examine(job: tuple[int, Sample, int]) -> dict[str, Any] | None:
     """None for a file that has gone or changed, which the next ingest records."""
-    content, path, sha256, side = job
+    picture_id, sample, search_side = job
     try:
-        image = edits.shrink(Sample(path, side, sha256).load(min_side=side).image, skin.SEARCH_SIDE)
+        image = edits.shrink(sample.load(min_side=search_side).image, finder.SEARCH_SIDE)
     except UnreadableImageError:
         return None
-    box = skin.find_face(image)
+    box = finder.find_face(image)
     return {
-        "picture_id": content,
+        "picture_id": picture_id,
         "face_found": box is not None,
         "lightness": box and skin.lightness(image, box),
-        "face": box and {"box": box},
+        "face": {"box": box, "finder": finder.VERSION},
     }
