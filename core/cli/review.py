@@ -60,7 +60,7 @@ def export(
 
     Example: fauxlens review export decisions.csv
     """
-    from core.review.exchange import export_decisions
+    from core.review.exporting import export_decisions
     from core.workspace import replacing
 
     found = workspace()
@@ -77,15 +77,23 @@ def export(
 def import_(
     source: Annotated[Path, typer.Argument(metavar="TABLE", help="Columns: decision, and path or sha256.")],
     reviewer: Reviewer = None,
+    picked: Annotated[
+        str,
+        typer.Option(
+            help="How the images were chosen, for rows that do not say: score (new images only train), "
+            "random (they validate and test) or no_score (they are split as usual)."
+        ),
+    ] = "score",
     as_json: AsJson = False,
 ) -> None:
     """Add decisions from a table. Rows that are already here are passed over.
 
     Example: fauxlens review import decisions.csv --reviewer first
     """
-    from core.review.exchange import import_decisions
+    from core.reporting.review import describe_import
+    from core.review.importing import import_decisions
 
-    report(import_decisions(workspace(), source, _name(reviewer)), as_json, lambda result: result.sentence)
+    report(import_decisions(workspace(), source, _name(reviewer), picked), as_json, describe_import)
 
 
 @review.command()
@@ -105,13 +113,14 @@ def undo(action: str, reviewer: Reviewer = None, as_json: AsJson = False) -> Non
 
 @review.command("map")
 def map_(as_json: AsJson = False) -> None:
-    """Index images by their looks, for the Map page and the nearest training images.
+    """Index images by similarity, for the Map page and the nearest training images.
 
     Example: fauxlens review map
     """
+    from core.reporting.review import describe_index
     from core.review.similarity import index_images
 
-    report(index_images(workspace()), as_json, lambda result: result.sentence)
+    report(index_images(workspace()), as_json, describe_index)
 
 
 def _name(reviewer: str | None) -> str:
@@ -132,7 +141,9 @@ def _describe_labels(result: "LabelAudit") -> str:
 
 
 def _describe_summary(result: "TriageSummary") -> str:
-    parts = [f"{result.sentence}\n{result.agreement.sentence}"]
+    from core.reporting.review import describe_agreement, describe_summary
+
+    parts = [f"{describe_summary(result)}\n{describe_agreement(result.agreement)}"]
     if result.causes:
         rows = [(row.label, row.origin, row.cause, row.images) for row in result.causes]
         parts.append(table(("label", "source or generator", "cause", "images"), rows))

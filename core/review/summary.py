@@ -75,12 +75,6 @@ class Agreement:
     kappa: Estimate
     share: Estimate
 
-    @property
-    def sentence(self) -> str:
-        if not self.share.count:
-            return "No decision has had a blind second review yet."
-        return f"Second reviews agree with the first in {self.share}; Cohen's kappa is {self.kappa}."
-
 
 @dataclass(frozen=True)
 class TriageSummary:
@@ -94,21 +88,6 @@ class TriageSummary:
     causes: list[CauseCount]
     weeks: list[Week]
     agreement: Agreement
-
-    @property
-    def sentence(self) -> str:
-        if not (reviewed := sum(self.states.values())):
-            return "No image has been reviewed yet."
-        tagged: dict[str, int] = defaultdict(int)
-        for row in self.causes:
-            tagged[row.cause] += row.images if row.label == "real" else 0
-        sentence = f"Images reviewed: {reviewed:,}. Declared labels reversed: {self.corrected:,}."
-        if self.model and (total := sum(tagged.values())):
-            cause = max(tagged, key=lambda name: tagged[name])
-            sentence += (
-                f" The commonest cause of false positives is {cause} ({tagged[cause]:,} of {total:,} tags)."
-            )
-        return sentence
 
 
 def agreement(workspace: Workspace) -> Agreement:

@@ -1,5 +1,7 @@
 """Made-up predictions, and short ways to decide, for the tests of review."""
 
+from pathlib import Path
+
 from sqlalchemy import insert
 
 from core.manifest.database import reading, writing
@@ -44,3 +46,9 @@ def queue_head(workspace, kind, reviewer="first", **conditions):
 
 
 deck = queue_head
+
+
+def tag(path, copy=None):
+    """Add a comment to a JPEG, or to a copy of it: other bytes, and the same picture."""
+    data = Path(path).read_bytes()
+    Path(copy or path).write_bytes(data[:2] + b"\xff\xfe\x00\x08tagged" + data[2:])

@@ -8,12 +8,13 @@ from core.manifest.database import writing
 from core.manifest.decisions import undo
 from core.manifest.filters import count_images
 from core.manifest.tables.images import Image
+from core.reporting.review import describe_agreement
 from core.review.summary import Week, agreement, triage_summary
 from tests.review.made_up import MODEL, images, predict, say
 
 
 def test_kappa_pairs_each_second_review_with_the_decision_before_it(ingested):
-    assert "No decision" in agreement(ingested).sentence
+    assert "No decision" in describe_agreement(agreement(ingested))
     first = ["real"] * 6 + ["fake"] * 5 + ["cannot_tell"]
     second = ["real"] * 4 + ["fake"] * 6 + ["real", "cannot_tell"]
     for image, one, two in zip(images(ingested), first, second, strict=False):

@@ -7,10 +7,10 @@ import plotly.graph_objects as go
 import streamlit as st
 from plotly.colors import qualitative
 
-from core.manifest.audits import digest
 from core.manifest.filters import NONE
+from core.manifest.inputs import digest
 from core.palette import COLOURS
-from core.review.similarity import MAP_POINTS, map_points
+from core.review.similarity import MAP_POINTS, map_points, map_result
 from workbench.widgets import session
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button, job_panel
@@ -20,11 +20,12 @@ PREVIEW = 12
 
 workspace = session.workspace()
 model = next(iter(session.model_names()), None)
-points = map_points(workspace, model)
+stored = map_result(workspace).read()
+points = map_points(workspace, stored.value, model) if stored else []
 
 st.title("Map")
 job_panel()
-if not points:
+if not (stored and points):
     st.info(
         f"There is no map yet. It places up to {MAP_POINTS:,} images so that alike ones lie together, "
         "and finds each image's nearest training images. That takes up to a few minutes."
@@ -32,16 +33,18 @@ if not points:
     job_button("Make the map", ["review", "map"], "map")
     st.stop()
 
+if not stored.current:
+    st.warning("Images have been added or removed since this map was made, so it is out of date.")
 st.markdown(
-    f"**{len(points):,} images**, placed so that those that look alike lie together. An island of one colour "
-    "may be a subject or style that only one side has."
+    f"**{len(points):,} images**, placed so that those that look alike lie together. A region of one colour "
+    "may be a subject or style that only one class has."
 )
 with st.container(horizontal=True, vertical_alignment="bottom", horizontal_alignment="distribute"):
     choices = ["label", "origin", "split", *(["score"] if model else [])]
     colour = st.segmented_control(
         "Colour by", choices, default="label", required=True, key="colour", bind="query-params"
     )
-    job_button("Update the map", ["review", "map"], "map", primary=False)
+    job_button("Update the map", ["review", "map"], "map", primary=not stored.current)
 
 groups = defaultdict(list)
 for image, x, y in points:

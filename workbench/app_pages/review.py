@@ -8,6 +8,7 @@ from core.audits.labels import scores_in_sample
 from core.manifest.database import reading
 from core.manifest.filters import ImageFilter, count_images
 from core.manifest.summary import summary
+from core.reporting.review import describe_agreement
 from core.review.queues import KINDS, Queue
 from core.review.summary import agreement
 from workbench.widgets import session
@@ -54,7 +55,7 @@ queue = Queue(kind, wanted if uses_model else replace(wanted, model=None), sessi
 
 about = KINDS[kind].about
 if kind == "disagreements":
-    about += f" {agreement(workspace).sentence}"
+    about += f" {describe_agreement(agreement(workspace))}"
 elif uses_model and wanted.model and wanted.split in (None, "train") and kind not in FOR_NEW_IMAGES:
     with reading(workspace) as connection:
         if scores_in_sample(connection, wanted.model):

@@ -10,7 +10,9 @@ import streamlit as st
 from core.errors import FauxlensError
 from core.manifest.filters import ImageFilter, list_images
 from core.manifest.labels import LABEL_STATES
-from core.review.exchange import export_decisions, import_decisions
+from core.reporting.review import describe_agreement, describe_import, describe_summary
+from core.review.exporting import NO_SCORE, export_decisions
+from core.review.importing import import_decisions
 from core.review.summary import CauseCount, triage_summary
 from workbench.widgets import session
 from workbench.widgets.download import download_button
@@ -21,6 +23,11 @@ from workbench.widgets.text import literal
 
 STAGES = ("arrived", "flagged", "reviewed", "confirmed")
 EXAMPLES = 6
+PICKED = {
+    "score": "By a detector's score, or I do not know: use them for training only",
+    "random": "At random: use them for validation and test",
+    NO_SCORE: "They are all of a batch, or no score was involved: split them as usual",
+}
 workspace = session.workspace()
 
 
@@ -56,10 +63,8 @@ def import_upload() -> None:
         table = Path(folder, "decisions").with_suffix(Path(upload.name).suffix)
         table.write_bytes(upload.getvalue())
         try:
-            st.session_state.imported = (
-                st.success,
-                import_decisions(workspace, table, session.reviewer()).sentence,
-            )
+            result = import_decisions(workspace, table, session.reviewer(), st.session_state.picked)
+            st.session_state.imported = (st.success, describe_import(result))
         except FauxlensError as error:
             st.session_state.imported = (st.error, str(error).replace(str(table), upload.name))
 
@@ -69,7 +74,7 @@ lead = st.container()
 model = choose_model() if session.model_names() else None
 found = triage_summary(workspace, model)
 with lead:
-    st.markdown(literal(found.sentence))
+    st.markdown(literal(describe_summary(found)))
     if not found.states:
         review_link("Start reviewing", "false_positives" if model else "worth_labelling")
 
@@ -82,7 +87,7 @@ if found.states:
         people = [(name, linked(n, ImageFilter(decided_by=name))) for name, n in found.reviewers.items()]
         linked_table(("Reviewer", "Images"), people)
     with agreeing:
-        st.markdown(literal(found.agreement.sentence))
+        st.markdown(literal(describe_agreement(found.agreement)))
         if disputed := found.states.get("disputed"):
             review_link(f"Settle disagreements: {disputed:,}", "disagreements")
         review_link("Give a second review", "second_review")
@@ -117,6 +122,13 @@ chosen = st.file_uploader(
     ["csv", "tsv", "xlsx"],
     key="decisions_table",
     width=640,
+)
+st.radio(
+    "How were its new images chosen for labelling?",
+    PICKED,
+    format_func=PICKED.__getitem__,
+    key="picked",
+    help="This applies to the rows that have nothing in the column picked.",
 )
 st.button("Import decisions", disabled=chosen is None, on_click=import_upload)
 if outcome := st.session_state.pop("imported", None):

@@ -10,7 +10,7 @@ import streamlit as st
 from pydantic import TypeAdapter, ValidationError
 
 from core.errors import FauxlensError, UsageError
-from core.manifest.audits import digest
+from core.manifest.inputs import digest
 from core.palette import COLOURS
 from core.review.actions import Action, ReviewSettings, record
 from core.workspace import Workspace
