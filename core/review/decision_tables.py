@@ -128,7 +128,7 @@ def _order(row: TableRow) -> tuple[Any, ...]:
     """As they were made. Without numbers, an undo comes last and a decision after those that it overrules."""
     fields = row.fields
     overruled = len((fields["overrules"] or "").split())
-    made = row.number, fields["decision"] == "undo", fields["created_at"], overruled, fields["second"]
+    made = row.number, fields["decision"] == "undo", fields["created_at"], fields["second"], overruled
     return *made, row.image_id, *(str(fields[name]) for name in FIELDS)
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlencode
 
-from sqlalchemy import Connection, case, distinct, exists, func, select, true
+from sqlalchemy import Connection, case, distinct, exists, false, func, select, true
 from sqlalchemy.orm import aliased
 
 from core.audits.labels import DOUBT, LIKELY, UNCHECKED
@@ -18,13 +18,15 @@ from core.manifest.filters import (
     ImageFilter,
     Query,
     in_order,
+    measurable_by,
     model_value,
     outcome_is,
 )
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import ModelRow, Prediction
-from core.review.sampling import MEASURED, ONE_IN, chosen_by_score, draw_sample, shuffled
+from core.review.reviewers import REVIEWER
+from core.review.sampling import ONE_IN, chosen_by_score, draw_sample, shuffled
 
 HEAD_SIZE = 400  # images looked up at a time, so that a key press never waits for a query over them all
 
@@ -37,15 +39,19 @@ class QueueKind:
 
 
 KINDS = {
-    "false_positives": QueueKind("False positives", "Labelled real but flagged; the surest first.", True),
-    "false_negatives": QueueKind("False negatives", "Labelled fake but passed; the surest first.", True),
+    "false_positives": QueueKind(
+        "False positives", "Labelled real but flagged; the most confident first.", True
+    ),
+    "false_negatives": QueueKind(
+        "False negatives", "Labelled fake but passed; the most confident first.", True
+    ),
     "flagged": QueueKind(
         "Flagged", "Unlabelled and flagged; the latest day first, then the likeliest fake.", True
     ),
     "worth_labelling": QueueKind(
         "Worth labelling", "Unlabelled, one of each cluster; the most informative first."
     ),
-    "wrong_labels": QueueKind("Likely wrong labels", "The most doubtful first: stop when they look right."),
+    "wrong_labels": QueueKind("Likely wrong labels", "The most suspicious first: stop when they look right."),
     "second_review": QueueKind(
         "Second review", "Decided by someone else. Their answer and the score are hidden."
     ),
@@ -106,7 +112,7 @@ class Queue:
         if self.kind == "filter":
             return Image.picture_id.not_in(decided.where(Decision.queue == self.name))
         if self.kind == "second_review":
-            barred = decided.where((Decision.reviewer == self.reviewer) | Decision.second)
+            barred = decided.where(Decision.second | (self.reviewer == REVIEWER))
             return Image.picture_id.in_(decided.except_(barred)) & (Image.label_state != "disputed")
         if self.kind == "disagreements":
             return Image.label_state == "disputed"
@@ -122,7 +128,12 @@ class Queue:
         unseen = (self.waiting, Image.status == OK, Image.picture_id.not_in(skips))
         belongs, order = self._members()
         members = self.wanted.select(Image.id, Image.picture_id, scored=True).where(belongs, *unseen)
-        tally = (func.count(), func.count(case((MEASURED, 1))), func.count(case((Image.label.is_(None), 1))))
+        kinds = (
+            true(),
+            measurable_by(self.wanted.model) if self.by_score else false(),
+            Image.label.is_(None),
+        )
+        tally = (func.count(distinct(case((kind, Image.picture_id)))) for kind in kinds)
         left, measured, new = connection.execute(members.with_only_columns(*tally)).one()
         listed = members.add_columns(Prediction.probability).order_by(*order).limit(HEAD_SIZE)
         rows = connection.execute(listed).all() if left else []
@@ -137,17 +148,16 @@ class Queue:
             sampled = select(Image.id, Image.picture_id, Image.label).where(Image.id.in_(drawn), *unseen)
             found = connection.execute(sampled.order_by(shuffled())).all()
             sample = [QueueEntry(row.id, row[1] or 0, "random") for row in found]
-            left += len(found) - _count(connection, members.where(Image.id.in_(drawn)))
+            both = members.where(Image.picture_id.in_([row.picture_id for row in found]))
+            left += len(found) - _count(connection, both, Image.picture_id)
             # A new image in the sample is kept for it: once picked by its score, it could only train.
             reserved = {row.picture_id for row in found if row.label is None}
             chosen = [entry for entry in chosen if entry.picture_id not in reserved]
-        skipped = _count(
-            connection, skips.where(exists().where(Image.picture_id == Skip.picture_id, self.waiting))
-        )
+        waits = exists().where(Image.picture_id == Skip.picture_id, Image.status == OK, self.waiting)
+        skipped = _count(connection, skips.where(waits), Skip.picture_id)
         done = self.count_done(connection)
         entries = list(_mixed(chosen, sample, done + skipped, complete=len(rows) < HEAD_SIZE))
-        # Identical files take one decision, so the exact number is known only once they are all in view.
-        return QueueHead(entries, len(entries) if len(rows) < HEAD_SIZE else left, done, skipped)
+        return QueueHead(entries, left, done, skipped)
 
     def _members(self) -> tuple[Condition, list[Any]]:
         model, unlabelled = self.wanted.model, Image.label_state == "unlabelled"
@@ -162,7 +172,7 @@ class Queue:
                 return unlabelled & flagged, [day.desc(), FAIR_SCORE.desc(), Image.id]
             case "worth_labelling":
                 margin = func.abs(FAIR_SCORE - model_value(ModelRow.threshold, model))
-                return unlabelled & _stands_for_its_cluster(), [func.coalesce(margin, 1), shuffled()]
+                return unlabelled & _first_of_unlabelled_cluster(), [func.coalesce(margin, 1), shuffled()]
             case "wrong_labels":
                 return UNCHECKED & (FAIR_SCORE.is_not(None) | (DOUBT >= LIKELY)), [DOUBT.desc(), Image.id]
             case "second_review":
@@ -170,15 +180,16 @@ class Queue:
         return true(), in_order(self.wanted)
 
 
-def _stands_for_its_cluster() -> Condition:
+def _first_of_unlabelled_cluster() -> Condition:
     other, image = aliased(Image), aliased(Image)
     before = (other.id < image.id) | (other.label_state != "unlabelled")
-    spoken_for = exists().where(other.cluster_id == image.cluster_id, other.status == OK, before)
-    return Image.id.not_in(select(image.id).where(image.cluster_id.is_not(None), spoken_for))
+    represented = exists().where(other.cluster_id == image.cluster_id, other.status == OK, before)
+    return Image.id.not_in(select(image.id).where(image.cluster_id.is_not(None), represented))
 
 
-def _count(connection: Connection, query: Query) -> int:
-    return connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True)) or 0
+def _count(connection: Connection, query: Query, picture_id: Any) -> int:
+    pictures = query.with_only_columns(func.count(distinct(picture_id)), maintain_column_froms=True)
+    return connection.scalar(pictures) or 0
 
 
 def _mixed(

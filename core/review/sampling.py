@@ -3,17 +3,16 @@
 from math import ceil
 from typing import Any
 
-from sqlalchemy import Connection, case, func, select, true
+from sqlalchemy import Connection, case, distinct, func, select, true
 
 from core.manifest.decisions import STANDING
-from core.manifest.filters import Condition, ImageFilter
+from core.manifest.filters import ARRIVAL, FIRST_FILE, Condition, ImageFilter, measurable_by
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelRow
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
-MEASURED = Image.split != "train"
 _SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
 
 
@@ -28,20 +27,23 @@ def shuffled(picture_id: Any = Image.picture_id) -> Any:
 def draw_sample(
     connection: Connection, wanted: ImageFilter, queue: str, measured: int, new: int
 ) -> list[int]:
-    """The images to go with a queue that has that many measured images and unlabelled ones left.
+    """The sample for a queue that has that many pictures of the evaluation set, and unlabelled ones, left.
 
     A validation or test image that was reviewed for any reason counts towards the sample. A new one does not.
     """
     scope = ImageFilter(**{name: getattr(wanted, name) for name in _SCOPE}).select(Image.id)
-    arrival, scored = Image.declared_label.is_(None), Decision.picked == "score"
-    kinds = (MEASURED & scored, arrival & scored, arrival & (Decision.picked == "random"))
-    done: Any = select(*(func.count(case((kind, 1))) for kind in kinds)).join_from(Decision, Image)
-    measured_done, new_done, sampled = connection.execute(done.where(Decision.queue == queue, STANDING)).one()
-    unlabelled = (Image.label_state == "unlabelled") & _still_random(connection)
+    measurable = measurable_by(wanted.model)
+
+    def done(picked: str, among: Condition) -> int:
+        decided = select(Decision.picture_id).filter_by(queue=queue, picked=picked).where(STANDING)
+        pictures = select(func.count(distinct(Image.picture_id))).where(Image.picture_id.in_(decided))
+        return connection.scalar(pictures.where(among)) or 0
+
+    unlabelled = (Image.label_state == "unlabelled") & _still_random(connection) & FIRST_FILE
     drawn: list[int] = []
     for picked, have, among in (
-        (measured + measured_done, 0, MEASURED),
-        (new + new_done, sampled, unlabelled),
+        (measured + done("score", measurable), 0, measurable),
+        (new + done("score", ARRIVAL), done("random", ARRIVAL), unlabelled),
     ):
         if (size := min(MAX_SAMPLE, ceil(picked / (ONE_IN - 1)) - have)) > 0:
             drawn += connection.scalars(scope.where(among).order_by(shuffled()).limit(size))
@@ -58,11 +60,12 @@ def _still_random(connection: Connection) -> Condition:
 
     Beyond it, the order holds only what the scores passed over, which would flatter a model.
     """
+    earliest = select(func.min(Decision.id)).where(STANDING).group_by(Decision.picture_id).correlate(None)
     first = func.min(shuffled(Decision.picture_id)).over(order_by=Decision.id.desc())
     picks = (
         select(Decision.created_at, first.label("first"))
         .join(Image, Image.id == Decision.image_id)
-        .where(Decision.picked == "score", Image.declared_label.is_(None), STANDING)
+        .where(Decision.picked == "score", ARRIVAL, Decision.id.in_(earliest))
         .subquery()
     )
     steps = (

@@ -5,23 +5,37 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
-from sqlalchemy import case, distinct, func, select
+from sqlalchemy import case, distinct, exists, func, select
+from sqlalchemy.orm import aliased
 
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
-from core.manifest.filters import FAIR_SCORE, NONE, ImageFilter, outcome_is, predicted_by
+from core.manifest.filters import (
+    FAIR_SCORE,
+    FIRST_FILE,
+    IN_FORCE,
+    NONE,
+    ImageFilter,
+    outcome_is,
+    predicted_by,
+)
 from core.manifest.labels import REVIEWED, histories, label_version, standing
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import OK, Image
 from core.manifest.tables.models import Prediction
+from core.review.reviewers import REVIEWER, name_key
 from core.stats.estimate import Estimate
 from core.stats.rates import kappa, rate
 from core.workspace import Workspace
 
+PICTURES = ImageFilter(first_file=1)
+"""Every count of the summary narrows this filter, so a picture counts once."""
+ARRIVALS = replace(PICTURES, arrival=1)
+
 
 @dataclass(frozen=True)
 class CauseCount:
-    """The model's errors that are tagged with a cause: real files by source, fakes by generator."""
+    """The model's errors that are tagged with a cause: real images by source, fakes by generator."""
 
     label: str
     origin: str
@@ -41,12 +55,12 @@ class CauseCount:
 
 def _errors(model: str | None) -> ImageFilter:
     """As the queues of errors judge them. Without a model, every tag counts."""
-    return ImageFilter(model=model, outcome="wrong", out_of_fold=1) if model else ImageFilter()
+    return replace(PICTURES, model=model, outcome="wrong", out_of_fold=1) if model else PICTURES
 
 
 @dataclass(frozen=True)
 class Week:
-    """The files that arrived in the week from a Monday (UTC). Confirmed is flagged, then decided fake."""
+    """The new pictures of the week from a Monday (UTC). Confirmed is flagged, then decided fake."""
 
     start: str
     arrived: int
@@ -56,9 +70,9 @@ class Week:
 
     def wanted(self, stage: str, model: str | None) -> ImageFilter:
         end = (date.fromisoformat(self.start) + timedelta(7)).isoformat()
-        params = {"min_added": self.start, "max_added": end}
+        params = ARRIVALS.to_params() | {"min_added": self.start, "max_added": end}
         if stage in ("flagged", "confirmed"):
-            params |= {"model": model or "", "outcome": "flagged"}
+            params |= {"model": model or "", "outcome": "flagged", "out_of_fold": "1"}
         if stage in ("reviewed", "confirmed"):
             params |= (
                 {"label_state": "reviewed"}
@@ -81,9 +95,9 @@ class TriageSummary:
     model: str | None
     label_version: int
     states: dict[str, int]
-    """Reviewed files, by what their decisions come to."""
+    """Reviewed pictures, by what their decisions come to."""
     corrected: int
-    """Files whose declared label a reviewer reversed."""
+    """Pictures whose declared label a reviewer reversed."""
     reviewers: dict[str, int]
     causes: list[CauseCount]
     weeks: list[Week]
@@ -97,33 +111,38 @@ def agreement(workspace: Workspace) -> Agreement:
     pairs = []
     for rows in map(standing, found.values()):
         second = next(row for row in rows if row.second)
-        if before := [row for row in rows if row.id < second.id and row.reviewer != second.reviewer]:
+        others = [row for row in rows if name_key(row.reviewer) != name_key(second.reviewer)]
+        if before := [row for row in others if row.id < second.id]:
             pairs.append((before[-1].decision, second.decision))
     first, again = np.array(pairs, dtype=str).reshape(-1, 2).T
     return Agreement(kappa(first, again), rate(first == again))
 
 
 def triage_summary(workspace: Workspace, model: str | None) -> TriageSummary:
-    """Everything here is counted in files, as the filters that it leads to count them."""
-    files = func.count(distinct(Image.id))
+    """Causes and reviewers are those of the decisions in force: neither undone nor overruled."""
+    pictures = func.count(distinct(Image.id))
     decided = select().select_from(Decision).join(Image, Image.picture_id == Decision.picture_id)
     # Comparing an expression keeps SQLite from starting at the images, which are far more.
-    decided = decided.where(STANDING, Image.status + "" == OK)
+    decided = decided.where(IN_FORCE, Image.status + "" == OK, FIRST_FILE)
     origin = func.coalesce(case((Image.label == "real", Image.source), else_=Image.generator), NONE)
     keys = (Image.label, origin, Decision.cause)
-    causes = decided.add_columns(*keys, files).where(Decision.cause.is_not(None), Image.label.is_not(None))
+    causes = decided.add_columns(*keys, pictures).where(Decision.cause.is_not(None), Image.label.is_not(None))
     if model:
         causes = causes.outerjoin(Prediction, predicted_by(model)).where(
             outcome_is(model, "wrong", FAIR_SCORE)
         )
     with reading(workspace) as connection:
         states, reviewers = (
-            {row[0]: row[1] for row in connection.execute(decided.add_columns(key, files).group_by(key))}
-            for key in (Image.label_state, Decision.reviewer)
+            {row[0]: row[1] for row in connection.execute(decided.add_columns(key, pictures).group_by(key))}
+            for key in (Image.label_state, REVIEWER)
         )
-        corrected = connection.scalar(decided.add_columns(files).where(Image.label != Image.declared_label))
+        file = aliased(Image)
+        declared_otherwise = exists().where(
+            file.picture_id == Image.picture_id, file.status == OK, file.declared_label != Image.label
+        )
+        corrected = connection.scalar(decided.add_columns(pictures).where(declared_otherwise))
         tagged = [
-            CauseCount(*row) for row in connection.execute(causes.group_by(*keys).order_by(files.desc()))
+            CauseCount(*row) for row in connection.execute(causes.group_by(*keys).order_by(pictures.desc()))
         ]
         version = label_version(connection)
     weeks = _weeks(workspace, model)
@@ -133,11 +152,11 @@ def triage_summary(workspace: Workspace, model: str | None) -> TriageSummary:
 
 
 def _weeks(workspace: Workspace, model: str | None) -> list[Week]:
-    flagged = outcome_is(model, "flagged")
+    flagged = outcome_is(model, "flagged", FAIR_SCORE)
     confirmed = flagged & (Image.label_state == "decided") & (Image.label == "fake")
     stages = (func.count(case((stage, 1))) for stage in (flagged, Image.label_state.in_(REVIEWED), confirmed))
     day = func.substr(Image.added_at, 1, 10)
-    days = ImageFilter(model=model).select(day, func.count(), *stages, scored=True).group_by(day)
+    days = replace(ARRIVALS, model=model).select(day, func.count(), *stages, scored=True).group_by(day)
     weeks: dict[date, list[int]] = defaultdict(lambda: [0] * 4)
     with reading(workspace) as connection:
         for text, *counts in connection.execute(days):

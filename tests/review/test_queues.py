@@ -2,7 +2,7 @@ import shutil
 from math import ceil
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import insert, update
 
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
@@ -11,12 +11,13 @@ from core.manifest.database import writing
 from core.manifest.filters import ImageFilter
 from core.manifest.subsets import save_subset
 from core.manifest.tables.images import Image
+from core.manifest.tables.models import ModelImage, model_id
 from core.review import queues
 from core.review.actions import Action, Shown, record, unskip
 from core.review.grid import read_grid
 from core.review.queues import Queue
 from core.review.session import ReviewSession, release
-from tests.review.made_up import MODEL, images, predict, queue_head, say, scattered
+from tests.review.made_up import MODEL, images, predict, queue_head, say, scattered, tag
 
 
 @pytest.fixture
@@ -219,3 +220,42 @@ def test_an_action_on_an_image_that_the_manifest_no_longer_has_is_refused(ingest
 def test_an_impossible_queue_says_why(kind, message):
     with pytest.raises(UsageError, match=message):
         Queue(kind, ImageFilter(), "first")
+
+
+def test_copies_change_neither_the_length_of_a_queue_nor_its_sample(arrivals, tmp_path, monkeypatch):
+    kinds = ("flagged", "false_positives")
+    before = [queue_head(arrivals, kind, model=MODEL) for kind in kinds]
+    for image in images(arrivals):
+        tag(image.path, image.path.replace(".jpg", "-copy.jpg"))
+    ingest(arrivals, [tmp_path / "images", tmp_path / "inbox"])
+    split(arrivals)
+    assert [queue_head(arrivals, kind, model=MODEL) for kind in kinds] == before
+    monkeypatch.setattr(queues, "HEAD_SIZE", 4)
+    assert [queue_head(arrivals, kind, model=MODEL).left for kind in kinds] == [
+        len(h.entries) for h in before
+    ]
+
+
+def test_the_sample_comes_from_the_evaluation_set(ingested):
+    predict(ingested, lambda image: 0.9)
+
+    def sample():
+        entries = queue_head(ingested, "false_positives", model=MODEL).entries
+        return {entry.picture_id for entry in entries if entry.picked == "random"}
+
+    trained_on = sample()
+    with writing(ingested) as connection:
+        rows = [{"picture_id": picture, "role": "train", "label": "real"} for picture in trained_on]
+        connection.execute(insert(ModelImage).values(model_id=model_id(MODEL)), rows)
+    measured = {image.picture_id for image in images(ingested, model=MODEL, measured=1)}
+    assert trained_on and sample() and sample() <= measured - trained_on
+
+
+def test_a_decision_lands_on_the_picture_shown_whatever_became_of_its_file(ingested, photo, tmp_path):
+    tagged, replaced = images(ingested)[:2]
+    tag(tagged.path)
+    photo(777).save(replaced.path)
+    ingest(ingested, [tmp_path / "images"])
+    shown = tuple(Shown(image.image_id, image.picture_id, image.sha256) for image in (tagged, replaced))
+    record(ingested, "first", Action("tab/1", "exclude", "browse", shown))
+    assert [image.path for image in images(ingested, label_state="exclude")] == [tagged.path]

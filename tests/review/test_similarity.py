@@ -12,7 +12,7 @@ from tests.review.made_up import images
 
 @pytest.fixture
 def vectors(ingested, monkeypatch):
-    """Stand-ins for cached embeddings: one tight cluster for each generator and source. One image has none."""
+    """Stand-ins for cached embeddings: one cluster for each generator and source. One image has none."""
     random, rows = np.random.default_rng(0), images(ingested)
     centres = {row.generator or row.source: random.normal(size=384) for row in rows}
     found = {

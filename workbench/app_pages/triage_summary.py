@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from core.manifest.labels import LABEL_STATES
 from core.reporting.review import describe_agreement, describe_import, describe_summary
 from core.review.exporting import NO_SCORE, export_decisions
 from core.review.importing import import_decisions
-from core.review.summary import CauseCount, triage_summary
+from core.review.summary import PICTURES, CauseCount, triage_summary
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose_model
@@ -81,10 +82,14 @@ with lead:
 if found.states:
     by_state, by_reviewer, agreeing = st.columns(3)
     with by_state:
-        states = [(LABEL_STATES[s], linked(n, ImageFilter(label_state=s))) for s, n in found.states.items()]
+        states = [
+            (LABEL_STATES[s], linked(n, replace(PICTURES, label_state=s))) for s, n in found.states.items()
+        ]
         linked_table(("Outcome", "Images"), states)
     with by_reviewer:
-        people = [(name, linked(n, ImageFilter(decided_by=name))) for name, n in found.reviewers.items()]
+        people = [
+            (name, linked(n, replace(PICTURES, decided_by=name))) for name, n in found.reviewers.items()
+        ]
         linked_table(("Reviewer", "Images"), people)
     with agreeing:
         st.markdown(literal(describe_agreement(found.agreement)))
@@ -103,16 +108,14 @@ for label, title, origin in (("real", "positives", "Source"), ("fake", "negative
 if found.states and not found.causes:
     st.info("No error has a cause yet. In Review, press a cause's number before you decide.")
 
-st.subheader("By week of arrival", anchor=False)
+st.subheader("New images by week", anchor=False)
 stages = STAGES if model else ("arrived", "reviewed")
-linked_table(
-    ["Week of", *map(str.capitalize, stages)],
-    [
-        [week.start, *(linked(getattr(week, s), week.wanted(s, model)) for s in stages)]
-        for week in found.weeks
-    ],
-)
-if model:
+weeks = [[w.start, *(linked(getattr(w, s), w.wanted(s, model)) for s in stages)] for w in found.weeks]
+if weeks:
+    linked_table(["Week of", *map(str.capitalize, stages)], weeks)
+else:
+    st.caption("Images that are added without a label are counted here. There are none yet.")
+if weeks and model:
     st.caption("Flagged is by the model above. Confirmed is flagged, and then decided fake by a reviewer.")
 
 st.subheader("Decisions as CSV", anchor=False)
