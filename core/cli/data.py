@@ -25,7 +25,13 @@ Labels = Annotated[
 FakeValue = Annotated[str | None, typer.Option(help="The label that means fake, where a table uses numbers.")]
 Generator = Annotated[str | None, typer.Option(help="The generator that made the fakes.")]
 Source = Annotated[str | None, typer.Option(help="Where the images came from.")]
-Rotating = Annotated[bool | None, typer.Option(help="Files come and go here, so the folder may be empty.")]
+Rotating = Annotated[
+    bool | None,
+    typer.Option(help="Files come and go here. The folder may be empty, and reviewed images are copied."),
+]
+PairScope = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Tables added with the same name share their pair ids.")
+]
 HoldOut = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A generator or source to keep for testing only. Repeatable."),
@@ -45,8 +51,9 @@ def ingest(
     retire: Annotated[
         bool, typer.Option("--retire", help="Stop scanning; the files count as missing.")
     ] = False,
+    pair_scope: PairScope = None,
     reset: Annotated[
-        bool, typer.Option("--reset", help="Drop the options given for these paths before.")
+        bool, typer.Option("--reset", help="Forget these paths' earlier options and table rows.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -60,7 +67,9 @@ def ingest(
     from core.datasets.ingest import ingest
     from core.datasets.roots import RootOptions
 
-    options = RootOptions(label, labels, fake_value, generator, source, split, rotating, retire or None)
+    options = RootOptions(
+        label, labels, fake_value, generator, source, split, rotating, retire or None, pair_scope
+    )
     result = ingest(Workspace.current(), paths or (), options, reset=reset)
     report(result, as_json, lambda done: "\n".join(done.sentences))
 

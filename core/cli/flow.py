@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.cli.data import FakeValue, Generator, HoldOut, Label, Labels, Paths, Rotating, Source
+from core.cli.data import FakeValue, Generator, HoldOut, Label, Labels, PairScope, Paths, Rotating, Source
 from core.cli.terminal import AsJson, report, workspace
 from core.errors import FauxlensError
 from core.workspace import Workspace
@@ -30,6 +30,7 @@ def run(
     generator: Generator = None,
     source: Source = None,
     rotating: Rotating = None,
+    pair_scope: PairScope = None,
     hold_out: HoldOut = None,
     recipe: Annotated[str | None, typer.Option(help="[default: the champion's, or auto]")] = None,
     hashes_only: HashesOnly = False,
@@ -43,7 +44,9 @@ def run(
     from core.datasets.roots import RootOptions
     from core.pipeline.run import run
 
-    options = RootOptions(label, labels, fake_value, generator, source, rotating=rotating)
+    options = RootOptions(
+        label, labels, fake_value, generator, source, rotating=rotating, pair_scope=pair_scope
+    )
     result = run(
         Workspace.current(),
         paths or (),

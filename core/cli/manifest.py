@@ -89,7 +89,7 @@ def backup(
     folder: Annotated[Path | None, typer.Argument(help="[default: data/backups in the workspace]")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy the manifest, models and settings into a new dated folder, even while they are in use.
+    """Copy the manifest, models, settings and reviewed copies into a new dated folder, even in use.
 
     \b
     fauxlens backup /mnt/backups/fauxlens
@@ -133,11 +133,11 @@ def prune(
     \b
     fauxlens prune --cache-gb 5 --dry-run
     """
-    from core.maintenance.prune import Retention, prune
+    from core.maintenance.prune import PruneSettings, prune
 
     asked = {"cache_gb": cache_gb, "models": models, "backups": backups}
     given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
-    keep = replace(workspace().settings("prune", Retention), **given)
+    keep = replace(workspace().settings("prune", PruneSettings), **given)
     done = prune(workspace(), keep, any_model=any_model, dry_run=dry_run)
     report(done, as_json, lambda _: done.sentence + " (A dry run: nothing was changed.)" * dry_run)
 
@@ -178,7 +178,7 @@ def _erased(done: "Erased", planned: bool) -> str:
     lines = [f"{verb} {len(done.sha256):,} image(s) and {done.decisions:,} decision(s)."]
     lists: dict[str, list[Any]] = {
         "Files, which stay on disk": done.files,
-        "Models that were fitted or calibrated on it; retrain, then prune them": done.models,
+        "Models that were trained or calibrated on it; retrain, then prune them": done.models,
         "Backups that still hold it; delete them to erase it there": done.backups,
         "Near-duplicates, which are not forgotten": done.similar,
     }

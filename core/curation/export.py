@@ -16,10 +16,13 @@ from core.curation.selections import within
 from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.features.samples import equalised
 from core.imaging import edits
-from core.imaging.loader import load
+from core.imaging.containers import CHANGED, read_unchanged
+from core.imaging.loader import decode
 from core.manifest.database import reading
-from core.manifest.tables.images import IMAGE_PATH, Content, Image, Root
+from core.manifest.pictures import first_files
+from core.manifest.tables.images import Content, Image, Root
 from core.parallel import parallel_map
+from core.progress import say
 from core.spreadsheet import write_csv
 from core.workspace import Workspace, replacing
 
@@ -34,6 +37,8 @@ class Export:
     side: int | None = None
     jpeg_quality: int | None = None
     """Of the one JPEG pass that lossless files were given."""
+    set_aside: Sequence[str] = ()
+    """Files that could not be read, and are not in the folder."""
 
 
 def export_table(workspace: Workspace, path: Path, selection: str | None = None) -> Export:
@@ -61,15 +66,10 @@ def export_images(
     folder = folder.resolve()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists already; name a new or empty folder.")
+    set_aside: list[str] = []
     usable = [Image.split.is_not(None), *within(workspace, selection)]
-    files = (
-        select(func.min(Image.id), Content.sha256, IMAGE_PATH, Image.label, Image.split)
-        .add_columns(Image.generator, Image.source, Image.category, Image.group_id)
-        .join_from(Image, Content)
-        .join(Root)
-        .where(*usable)
-        .group_by(Image.picture_id)
-    )
+    facts = Image.label, Image.split, Image.generator, Image.source, Image.category, Image.group_id
+    files = first_files(*facts).where(*usable)
     with reading(workspace) as connection:
         for root in connection.scalars(select(Root.path)):
             if folder.is_relative_to(root):
@@ -91,11 +91,13 @@ def export_images(
                 render, map(tuple, connection.execute(files)), "Exporting", total=count, chunk=16
             )
             with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as stream:
-                write_csv(stream, _LABEL_COLUMNS, _saved(draft, images))
+                write_csv(stream, _LABEL_COLUMNS, _saved(draft, images, set_aside))
+            if len(set_aside) == count:
+                raise FauxlensError(f"No image could be read, such as {set_aside[0]}. Nothing was exported.")
             if folder.exists():
                 folder.rmdir()
             draft.rename(folder)
-    return Export(str(folder), count, side, quality)
+    return Export(str(folder), count - len(set_aside), side, quality, set_aside)
 
 
 def _median(connection: Connection, value: Any, conditions: list[ColumnElement[bool]]) -> int | None:
@@ -104,17 +106,27 @@ def _median(connection: Connection, value: Any, conditions: list[ColumnElement[b
     return connection.scalar(values.order_by(value).offset((count - 1) // 2).limit(1))
 
 
-def _normalised(row: tuple[Any, ...], side: int, quality: int | None) -> tuple[tuple[Any, ...], bytes]:
+def _normalised(row: tuple[Any, ...], side: int, quality: int | None) -> tuple[tuple[Any, ...], bytes | str]:
+    """The row with its PNG, or with the reason why its file cannot be read."""
+    path, sha256 = row[2], row[4]
     try:
-        image = equalised(load(row[2]), quality)
+        image = equalised(decode(read_unchanged(path, sha256)), quality)
     except UnreadableImageError as error:
-        raise FauxlensError(f"Cannot export {row[2]}: {error}. Run `fauxlens ingest` again.") from None
+        return row, str(error)
     return row, edits.encode(ImageOps.fit(image, (side, side), Resampling.LANCZOS), "PNG", compress_level=1)
 
 
-def _saved(folder: Path, images: Iterator[tuple[tuple[Any, ...], bytes]]) -> Iterator[Sequence[object]]:
+def _saved(
+    folder: Path, images: Iterator[tuple[tuple[Any, ...], bytes | str]], set_aside: list[str]
+) -> Iterator[Sequence[object]]:
     """Write each image and yield its row. Groups become pairs, so that the copy keeps them together too."""
-    for (_, sha256, original, label, split, *facts), data in images:
+    for (_, _, original, _, sha256, _, label, split, *facts), data in images:
+        if data == CHANGED:  # other pixels, and perhaps another label
+            raise FauxlensError(f"Cannot export {original}: {CHANGED}. Run `fauxlens ingest` first.")
+        if isinstance(data, str):
+            say(f"Set aside {original}: {data}.")
+            set_aside.append(original)
+            continue
         name = "/".join((re.sub(r"[^\w.-]", "_", split), label, f"{sha256[:20]}.png"))
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)

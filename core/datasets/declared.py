@@ -1,6 +1,10 @@
 """What a file declares about itself, and the words that sets use for it."""
 
+from functools import lru_cache
 from typing import NamedTuple
+
+NO_LABEL = ""
+"""As a table row's label: the row withdraws the label that an earlier table gave. An empty cell does not."""
 
 
 class Declared(NamedTuple):
@@ -13,6 +17,7 @@ class Declared(NamedTuple):
     category: str | None = None
     pair: str | None = None
     fold: str | None = None
+    pair_scope: str | None = None
 
     def over(self, weaker: "Declared") -> "Declared":
         """These values, with the gaps filled from a weaker declaration.
@@ -24,6 +29,40 @@ class Declared(NamedTuple):
             weaker = weaker._replace(generator=None, source=None)
         merged = Declared(*(mine or theirs for mine, theirs in zip(self, weaker, strict=True)))
         return merged._replace(generator=None) if label == "real" else merged
+
+
+class Remembered(NamedTuple):
+    """What the manifest holds for a file. `from_table` has a bit for each field that a table gave."""
+
+    declared: Declared = Declared()
+    from_table: int = 0
+
+    @property
+    def table_row(self) -> Declared:
+        return Declared(
+            *(value if self.from_table >> bit & 1 else None for bit, value in enumerate(self.declared))
+        )
+
+    def columns(self) -> dict[str, object]:
+        return {**self.declared._asdict(), "from_table": self.from_table}
+
+
+@lru_cache(maxsize=4096)  # most files of a folder are alike
+def redeclare(before: Remembered, place: Declared, row: Declared) -> Remembered:
+    """What a file declares now, given its `place` (folders and options) and its table row, if it has one.
+
+    What a table said stays until a row says otherwise. A label or split stays until something replaces it.
+    """
+    old, table = before.declared, before.table_row
+    if row.declared_label == NO_LABEL:
+        old, table = old._replace(declared_label=None), table._replace(declared_label=None)
+    table = row.over(table)
+    now = table.over(place)
+    if not now.declared_label and old.declared_label:
+        now = row.over(Declared(old.declared_label, None, old.generator, old.source).over(now))
+    scope = now.pair and (place.pair_scope or now.pair_scope)
+    now = now._replace(declared_split=now.declared_split or old.declared_split, pair_scope=scope)
+    return Remembered(now, sum(1 << bit for bit, value in enumerate(table) if value))
 
 
 LABEL_WORDS = {

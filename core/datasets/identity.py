@@ -1,6 +1,6 @@
 """Which picture a file holds: by its bytes where the manifest knows them, else by its pixels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, insert, select
@@ -14,12 +14,10 @@ class Identity(NamedTuple):
     picture_id: int
 
 
-def identify(
-    connection: Connection, files: Sequence[Examined], same_as: Mapping[str, int]
-) -> tuple[dict[str, Identity], set[int]]:
+def identify(connection: Connection, files: Sequence[Examined]) -> tuple[dict[str, Identity], set[int]]:
     """Store new contents and pictures. Return each SHA-256's identity, and the pictures known before.
 
-    A forgotten picture gets no identity. `same_as` names pictures that have no pixel hash to be found by.
+    A forgotten picture gets no identity.
     """
     rows = {file.content["sha256"]: (file.content, file) for file in files if file.content}
     pixel_hashes = {content["pixel_hash"] for content, _ in rows.values()}
@@ -29,7 +27,7 @@ def identify(
     stored = select(Content.sha256, Content.id, Content.picture_id).where(Content.sha256.in_(rows))
     identities = {sha256: Identity(*ids) for sha256, *ids in connection.execute(stored)}
     by_pixels = select(Content.pixel_hash, Content.picture_id).where(Content.pixel_hash.in_(pixel_hashes))
-    pictures: dict[Any, int] = {**same_as, **dict(connection.execute(by_pixels).all())}
+    pictures: dict[Any, int] = dict(connection.execute(by_pixels.order_by(Content.picture_id.desc())).all())
     known = {*pictures.values(), *(identity.picture_id for identity in identities.values())}
 
     last_content, last_picture = (connection.scalar(select(func.max(t.id))) or 0 for t in (Content, Picture))

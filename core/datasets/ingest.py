@@ -4,15 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import exists, func, select
-
-from core.datasets.declared import Declared
+from core.datasets.declared import Declared, Remembered, redeclare
 from core.datasets.examine import Examined, examine
 from core.datasets.listing import Listing, list_files
+from core.datasets.reachability import require_known_files, require_roots
+from core.datasets.rehash import rehash
 from core.datasets.roots import (
     RootOptions,
     Roots,
@@ -23,32 +22,18 @@ from core.datasets.roots import (
     store_roots,
     with_paths,
 )
-from core.datasets.store import Pending, store_files, update_images
+from core.datasets.store import STORED, Pending, remembered, store_files, update_images
+from core.datasets.summary import Ingested, about_copies, summarise
 from core.errors import FauxlensError, UsageError
+from core.manifest.copies import keep_copies, use_copies
 from core.manifest.database import create, reading, writing
-from core.manifest.tables.images import FORGOTTEN, MISSING, OK, REPLACED, Image, Root
+from core.manifest.tables.images import GONE, MISSING, REPLACED, Image
 from core.parallel import batched, parallel_map
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 2000  # about a tenth of a second of holding the write lock
 BYTES_A_COMMIT = 1 << 27  # a few seconds of reading: the most that a kill loses
 BYTES_A_TASK = 1 << 21  # enough work to be worth a message to a worker
-
-
-@dataclass(frozen=True)
-class Ingested:
-    files: int
-    read: int
-    added: int
-    changed: int
-    moved: int
-    missing: int
-    """Files that have gone since the last ingest."""
-    unreadable: int
-    conflicts: int
-    """Files that have an identical twin with the other label."""
-    unmatched_rows: int
-    sentences: list[str]
 
 
 def ingest(
@@ -60,10 +45,11 @@ def ingest(
 ) -> Ingested:
     """Add these paths, or with none rescan every root. Only new and changed files are read.
 
-    `reset` drops the options that the paths remember. Bad input raises before anything is stored.
+    `reset` drops the options that the paths remember, and what earlier tables and folders declared.
+    Bad input raises before anything is stored.
     """
     asked, options = [absolute(path) for path in paths], options or RootOptions()
-    if not asked and options.given():
+    if not asked and (options.given() or reset):
         raise UsageError("Name the folder that these options are for.")
     with ExitStack() as held:
         if not asked or workspace.exists():
@@ -73,9 +59,14 @@ def ingest(
         listing = _list(workspace, before, roots, asked)
         held.enter_context(create(workspace).lock())
         ids = store_roots(workspace, roots)
-        pending, missing = _reconcile(workspace, listing, ids)
+        rehash(workspace)
+        pending, missing = _reconcile(workspace, listing, roots, ids, asked if reset else ())
         counts = _read(workspace, pending)
-    return _report(workspace, listing, [ids[root] for root in listing.files], counts, len(pending), missing)
+        keep_copies(workspace)
+        counts.update(read=len(pending), missing=missing, copies=use_copies(workspace))
+    if any(effective(roots, path).rotating for path in asked if path in roots):
+        listing.notes.append(about_copies(workspace))
+    return summarise(workspace, listing, [ids[root] for root in listing.files], counts)
 
 
 def _list(workspace: Workspace, before: Roots, roots: Roots, asked: Sequence[str]) -> Listing:
@@ -83,75 +74,69 @@ def _list(workspace: Workspace, before: Roots, roots: Roots, asked: Sequence[str
     for path in asked:
         if path not in before and not os.path.exists(path):
             raise FauxlensError(f"There is no folder or file at {path}.")
+        if Path(path).is_relative_to(workspace.copies_dir):
+            raise UsageError(
+                f"{path} holds the workspace's own copies of reviewed images, which it has already."
+            )
     tops = {path if path in roots else enclosing(roots, path)[0]: None for path in asked}
     chosen = [root for root in roots if not asked or root in tops or enclosing(tops, root)]
-    for root in chosen:
-        if not effective(roots, root).retired and not os.path.exists(root):
-            raise _vanished(root, "is not there")
-    skip = [
-        folder.as_posix() for folder in (workspace.cache_dir, workspace.models_dir, workspace.backups_dir)
-    ]
-    listing = list_files(roots, chosen, skip)
-    for root, files in listing.files.items():
+    require_roots(roots, chosen)
+    own = workspace.cache_dir, workspace.models_dir, workspace.backups_dir, workspace.copies_dir
+    rescanned = {root for root in chosen if before.get(root) == roots[root]}
+    listing = list_files(roots, chosen, [folder.as_posix() for folder in own], rescanned)
+    require_known_files(workspace, roots, listing)
+    for root in tops:
         options = effective(roots, root)
-        if (
-            options.rotating
-            or options.retired
-            or any(found.path != root or found.stamp >= 0 for found in files)
-        ):
-            continue
-        if root in before and _has_images(workspace, root, roots):
-            raise _vanished(root, "is suddenly empty or unreadable")
-        if root in tops and not any(listing.files.values()):
+        if not (options.rotating or options.retired or any(listing.files.values())):
             raise FauxlensError(" ".join([f"There are no images in {root}.", *listing.notes]))
     return listing
 
 
-def _has_images(workspace: Workspace, root: str, roots: Roots) -> bool:
-    """Whether the root has usable files that no root inside it is about to take over."""
-    usable = exists().where(Image.root_id == Root.id, Root.path == root, Image.status == OK)
-    for inner in (path[len(root) + 1 :] + "/" for path in roots if path.startswith(root + "/")):
-        usable = usable.where(func.substr(Image.rel_path + "/", 1, len(inner)) != inner)
-    with reading(workspace) as connection:
-        return bool(connection.scalar(select(usable)))
+def _reconcile(
+    workspace: Workspace, listing: Listing, roots: Roots, ids: dict[str, int], reset: Sequence[str]
+) -> tuple[list[Pending], int]:
+    """Mark what has gone, update what declares something else, and return what has to be read.
 
-
-def _vanished(root: str, state: str) -> FauxlensError:
-    return FauxlensError(
-        f"{root} {state}, so nothing was changed. If it is a disk, mount it; if it has moved, "
-        "use `fauxlens relink`; if it is gone for good, ingest it with `--retire`; "
-        "if it is often empty, with `--rotating`."
-    )
-
-
-def _reconcile(workspace: Workspace, listing: Listing, ids: dict[str, int]) -> tuple[list[Pending], int]:
-    """Mark what has gone, update what declares something else, and return what has to be read."""
-    pending: list[Pending] = []
+    Files under the `reset` paths forget what they declared before.
+    """
+    changed: list[Pending] = []
+    new: list[Pending] = []
     gone: list[dict[str, Any]] = []
     redeclared: list[dict[str, Any]] = []
-    columns = [getattr(Image, name) for name in ("rel_path", "id", "size", "stamp", "status", "picture_id")]
-    query = select(*columns, *(getattr(Image, name) for name in Declared._fields))
+    prefixes, no_row = tuple(f"{path}/" for path in reset), Declared()
     with reading(workspace) as connection:
         for root, files in listing.files.items():
             unseen = {found.path[len(root) + 1 :]: found for found in files}
-            for row in connection.execute(query.where(Image.root_id == ids[root], Image.status != REPLACED)):
-                rel_path, image, size, stamp, status, content = row[:6]
-                if (found := unseen.pop(rel_path, None)) is None:
-                    if status != MISSING:
-                        gone.append({"image": image, "status": MISSING})
-                elif (size, stamp) != (found.size, found.stamp) or stamp < 0 or status == MISSING:
-                    pending.append(
-                        Pending(ids[root], rel_path, found, listing.declared[found.path], image, content)
-                    )
-                elif row[6:] != listing.declared[found.path]:
-                    redeclared.append({"image": image, **listing.declared[found.path]._asdict()})
-            pending += (
-                Pending(ids[root], rel, found, listing.declared[found.path]) for rel, found in unseen.items()
+            retired = bool(effective(roots, root).retired)
+            for stored in connection.execute(STORED.where(Image.root_id == ids[root])):
+                image, _, rel_path, size, stamp, status = stored[:6]
+                forget = bool(prefixes) and f"{root}/{rel_path}/".startswith(prefixes)
+                before = remembered(stored)
+                now = Remembered() if forget else before
+                if found := None if status == REPLACED else unseen.pop(rel_path, None):
+                    place, row = listing.places[found.path], listing.rows.get(found.path, no_row)
+                    if (size, stamp) != (found.size, found.stamp) or stamp < 0 or status == MISSING:
+                        changed.append(Pending(ids[root], rel_path, found, place, row, stored, forget))
+                        continue
+                    now = redeclare(now, place, row)
+                elif status not in GONE:
+                    gone.append({"image": image, "status": MISSING, "loss_accepted": retired})
+                if now != before:
+                    redeclared.append({"image": image, **now.columns()})
+            new += (
+                Pending(
+                    ids[root],
+                    rel_path,
+                    found,
+                    listing.places[found.path],
+                    listing.rows.get(found.path, no_row),
+                )
+                for rel_path, found in unseen.items()
             )
     for rows in (*batched(gone, ROWS_A_COMMIT), *batched(redeclared, ROWS_A_COMMIT)):
         with writing(workspace) as connection:
             update_images(connection, rows)
-    return pending, len(gone)
+    return changed + new, len(gone)  # in this order, a picture whose path was taken is seen to have moved
 
 
 def _read(workspace: Workspace, pending: Sequence[Pending]) -> Counter[str]:
@@ -170,55 +155,3 @@ def _read(workspace: Workspace, pending: Sequence[Pending]) -> Counter[str]:
         with writing(workspace) as connection:
             counts += store_files(connection, batch)
     return counts
-
-
-def _report(
-    workspace: Workspace, listing: Listing, root_ids: list[int], counts: Counter[str], read: int, missing: int
-) -> Ingested:
-    here = Image.root_id.in_(root_ids[:30_000])
-    troubled = select(Image.status, func.count()).where(
-        here, Image.status.not_in((OK, MISSING, REPLACED, FORGOTTEN))
-    )
-    with reading(workspace) as connection:
-        reasons = Counter(dict(connection.execute(troubled.group_by(Image.status)).all()))
-        conflicts = connection.scalar(
-            select(func.count()).where(Image.label_state == "conflict", Image.status == OK)
-        )
-    files, missing = len(listing.declared), max(0, missing - counts["moved"])
-    changes = {
-        "new": counts["added"],
-        "changed": counts["changed"],
-        "moved": counts["moved"],
-        "missing": missing,
-    }
-    news = ", ".join(f"{count:,} {what}" for what, count in changes.items() if count) or "nothing new"
-    sentences = [
-        f"Found {files:,} files: {news}.",
-        *_inferred(Counter(listing.declared.values())),
-        *listing.notes,
-    ]
-    if reasons:
-        causes = "; ".join(f"{count:,} {reason}" for reason, count in reasons.most_common(5))
-        sentences.append(f"Unreadable: {reasons.total():,} ({causes}).")
-    if conflicts:
-        sentences.append(
-            f"Label conflict: {conflicts:,} files have the same bytes as a file with the other label. "
-            "They have no label until someone reviews them."
-        )
-    return Ingested(
-        files, read, counts["added"], counts["changed"], counts["moved"], missing,
-        reasons.total(), conflicts or 0, listing.unmatched_rows, sentences,
-    )  # fmt: skip
-
-
-def _inferred(declared: Counter[Declared]) -> Iterator[str]:
-    titles = {"declared_label": "Labels", "declared_split": "Splits", "generator": "Generators"}
-    for name, title in (titles | {"source": "Sources", "category": "Categories"}).items():
-        counts = Counter[str | None]()
-        for row, count in declared.items():
-            counts[getattr(row, name)] += count
-        if name != "declared_label":
-            del counts[None]
-        if counts:
-            shown = ", ".join(f"{value or 'none'} {count:,}" for value, count in counts.most_common(12))
-            yield f"{title}: {shown}" + (f", and {len(counts) - 12:,} more." if len(counts) > 12 else ".")

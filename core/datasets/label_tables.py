@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
-from core.datasets.declared import LABEL_WORDS, SPLIT_WORDS, Declared, word
+from core.datasets.declared import LABEL_WORDS, NO_LABEL, SPLIT_WORDS, Declared, word
 from core.datasets.matching import PathIndex
 from core.datasets.tables import Record, read_table, value
 from core.errors import FauxlensError
@@ -34,7 +34,7 @@ COLUMNS = {
     "pair": ("pair", "pair_id"),
     "fold": (),
 }
-_NO_LABEL = {"unknown", "unlabelled", "unlabeled", "?"}
+_UNKNOWN = {"unknown", "unlabelled", "unlabeled", "?"}
 
 
 def read_labels(
@@ -87,7 +87,7 @@ def _declarations(
     for path, (line, cells) in rows:
         where = f"{table}, line {line}"
         label, split = _label(cells["label"], codes, where), _split(cells["split"], where)
-        row = Declared(label, split, *(value(cells[name]) for name in Declared._fields[2:]))
+        row = Declared(label, split, *(value(cells[name]) for name in Declared._fields[2:-1]))
         if declared.setdefault(path, row) != row:
             raise FauxlensError(f"{where} says something else about {path} than an earlier row; keep one.")
     return declared
@@ -101,8 +101,10 @@ def _code(text: str) -> str:
 
 def _label(cell: str, codes: dict[str, str], where: str) -> str | None:
     """`codes` starts with the value that means fake, and learns the one other value, which means real."""
-    if value(cell) is None or (code := _code(cell)) in _NO_LABEL:
+    if value(cell) is None:
         return None
+    if (code := _code(cell)) in _UNKNOWN:
+        return NO_LABEL
     if code in LABEL_WORDS:
         return LABEL_WORDS[code]
     if not codes:

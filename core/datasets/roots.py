@@ -11,7 +11,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from core.errors import UsageError
 from core.manifest.database import create, reading, writing
-from core.manifest.tables.images import LABELS, Image, Root
+from core.manifest.tables.images import COPIES_ROOT, LABELS, Image, Root
 from core.workspace import Workspace
 
 
@@ -31,6 +31,8 @@ class RootOptions:
     """Files come and go, so an empty folder is no sign of a missing disk."""
     retired: bool | None = None
     """No longer scanned: its files count as missing."""
+    pair_scope: str | None = None
+    """Tables under roots with the same name here share their pair ids. Otherwise each table has its own."""
 
     def __post_init__(self) -> None:
         if self.label and self.label not in LABELS:
@@ -56,7 +58,7 @@ def list_roots(workspace: Workspace) -> Roots:
     with reading(workspace) as connection:
         return {
             row.path: RootOptions(**row.options)
-            for row in connection.execute(select(Root).order_by(Root.path))
+            for row in connection.execute(select(Root).where(Root.id != COPIES_ROOT).order_by(Root.path))
         }
 
 

@@ -66,13 +66,14 @@ def _folder(folder: str, skip: Collection[str], above: tuple[str, ...]) -> Itera
     """`above` holds the real paths being walked, so that a link back into them is not followed."""
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        os.stat(f"{folder}/.")  # a folder may list its names and still refuse to be entered
     except OSError as error:
         yield Found(folder, 0, -1, f"cannot be read: {error.strerror}")
         return
     if os.path.isfile(
         f"{folder}/manifest.db"
     ):  # a workspace's data folder: its caches are not the user's images
-        entries = [entry for entry in entries if entry.name not in ("cache", "backups")]
+        entries = [entry for entry in entries if entry.name not in ("cache", "backups", "reviewed")]
     for entry in entries:
         path = f"{folder.rstrip('/')}/{entry.name}"
         if _hidden(entry.name) or path in skip:

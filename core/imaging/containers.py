@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_FILE_BYTES = 1 << 30  # a 200-megapixel uncompressed RGBA TIFF is 0.8 GB
+CHANGED = "changed since it was added"
 TOO_BIG = "over the limit of 1 GB a file"
 
 
@@ -50,7 +51,7 @@ def read_unchanged(path: str, sha256: str) -> bytes:
     """The content, so long as it is still the one that the manifest knows by this SHA-256."""
     data = read_bytes(path)
     if hashlib.sha256(data).hexdigest() != sha256:
-        raise UnreadableImageError("changed since it was added")
+        raise UnreadableImageError(CHANGED)
     return data
 
 

@@ -1,4 +1,4 @@
-"""Backups. Each is a workspace in its own right: the manifest, its models and its settings, with no cache."""
+"""Backups. Each is a whole workspace: its manifest, models, settings and copies of images."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core.errors import FauxlensError
-from core.manifest.migrate import copy_manifest
+from core.manifest.migrate import copy_manifest, migrate
 from core.workspace import Workspace
 
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z")
@@ -29,9 +29,10 @@ def backup(workspace: Workspace, folder: Path | None = None) -> Backup:
     folder = folder.expanduser().resolve() if folder else workspace.backups_dir
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+    migrate(workspace.require())
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         copy = Workspace(Path(scratch, "draft"))
-        copy_manifest(workspace.require(), copy.manifest_path)
+        copy_manifest(workspace, copy.manifest_path)
         with closing(sqlite3.connect(copy.manifest_path)) as snapshot:
             if (damage := snapshot.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise FauxlensError(f"{workspace.manifest_path} is damaged ({damage}). Restore a backup.")
@@ -42,6 +43,8 @@ def backup(workspace: Workspace, folder: Path | None = None) -> Backup:
         models = [name for name in names if (workspace.models_dir / name).is_dir()]
         for name in models:
             shutil.copytree(workspace.models_dir / name, copy.models_dir / name)
+        if workspace.copies_dir.is_dir():
+            shutil.copytree(workspace.copies_dir, copy.copies_dir, ignore=shutil.ignore_patterns(".*"))
         if workspace.settings_path.exists():
             shutil.copy(workspace.settings_path, copy.settings_path)
         copy.root.rename(target)

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sqlalchemy import distinct, func, select
+from sqlalchemy import func, select
 
 from core.errors import FauxlensError, UnreadableImageError
 from core.imaging.containers import read_unchanged
+from core.maintenance import invariants
+from core.manifest import pictures
 from core.manifest.database import reading
-from core.manifest.tables.images import IMAGE_PATH, MISSING, OK, Content, Image, Root
+from core.manifest.tables.decisions import Decision
+from core.manifest.tables.images import IMAGE_PATH, MISSING, OK, Content, Image, Picture
 from core.manifest.tables.models import ModelRow
 from core.parallel import parallel_map
 from core.workspace import Workspace
@@ -46,7 +49,7 @@ def check(workspace: Workspace, *, files: bool = True) -> Checked:
     """Change nothing. With `files`, every image is read and compared with its SHA-256."""
     if (manifest := _manifest(workspace)).faults:
         return Checked(False, [manifest])
-    parts = [manifest, *([_files(workspace)] if files else []), _bundles(workspace), _leaks(workspace)]
+    parts = [manifest, *([_files(workspace)] if files else []), _bundles(workspace), *_invariants(workspace)]
     with reading(workspace) as connection:
         missing = connection.execute(select(func.count()).where(Image.status == MISSING)).scalar_one()
     return Checked(not any(part.faults for part in parts), parts, missing)
@@ -85,7 +88,7 @@ def _files(workspace: Workspace) -> Part:
 
 
 def _usable(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    query = select(Image.id, IMAGE_PATH, Content.sha256).select_from(Image).join(Root).join(Content)
+    query = pictures.files(Image.id, IMAGE_PATH, Content.sha256)
     query, after = query.where(Image.status == OK).order_by(Image.id).limit(PAGE), 0
     while True:
         with reading(workspace) as connection:
@@ -111,21 +114,30 @@ def _bundles(workspace: Workspace) -> Part:
     return part
 
 
-def _leaks(workspace: Workspace) -> Part:
-    part = Part("groups", "Run `fauxlens split`, which repairs leaks.")
-    keys = {
-        "content": Image.picture_id,
-        "cluster": Image.cluster_id,
-        "group": Image.group_id,
-        "pair": Image.pair,
-    }
+def _invariants(workspace: Workspace) -> Iterator[Part]:
+    repair, restore = "Run `fauxlens split`, which repairs leaks.", "Restore a backup."
+    checks = (
+        (
+            "groups",
+            invariants.groups_across_splits,
+            select(Image.group_id).where(Image.split.is_not(None)),
+            repair,
+        ),
+        (
+            "splits",
+            invariants.moves_towards_training,
+            select(Picture.id).where(Picture.split.is_not(None)),
+            repair,
+        ),
+        ("decisions", invariants.misplaced_decisions, select(Decision.id), restore),
+        ("evaluation sets", invariants.measured_on_training, select(ModelRow.id), restore),
+    )
     with reading(workspace) as connection:
-        for kind, key in keys.items():
-            crossing = (
-                select(key, func.group_concat(distinct(Image.split))).where(key.is_not(None)).group_by(key)
-            )
-            for name, splits in connection.execute(crossing.having(func.count(distinct(Image.split)) > 1)):
-                part.add(f"{kind} {name} is in {splits.replace(',', ' and ')}")
-        groups = select(func.count(distinct(Image.group_id))).where(Image.split.is_not(None))
-        part.checked = connection.execute(groups).scalar_one()
-    return part
+        for name, faults, subjects, remedy in checks:
+            part = Part(name, remedy)
+            for fault in faults(connection):
+                part.add(fault)
+            part.checked = connection.execute(
+                select(func.count()).select_from(subjects.distinct().subquery())
+            ).scalar_one()
+            yield part

@@ -1,28 +1,41 @@
 """`forget`: erase what the workspace holds about an image, and keep it from coming back."""
 
-import hashlib
 import re
 import shutil
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Connection, Select, delete, func, select, update
+from sqlalchemy import Connection, case, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from core.curation.duplicates.clusters import recluster
+from core.datasets.examine import examine
+from core.datasets.rehash import rehash
 from core.datasets.roots import absolute
-from core.errors import FauxlensError, UnreadableImageError, UsageError
+from core.errors import FauxlensError, UsageError
 from core.features import cache
-from core.imaging.containers import read_bytes
 from core.maintenance.backups import list_backups
+from core.manifest.copies import erase_copies
 from core.manifest.database import reading, writing
+from core.manifest.pictures import files
 from core.manifest.tables.audits import Audit
-from core.manifest.tables.base import Base
+from core.manifest.tables.base import references
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import FORGOTTEN, IMAGE_PATH, OK, Content, Forgotten, Image, Picture, Root
+from core.manifest.tables.images import (
+    COPIES_ROOT,
+    FORGOTTEN,
+    IMAGE_PATH,
+    OK,
+    REPLACED,
+    Content,
+    Forgotten,
+    Image,
+    Picture,
+    Root,
+)
 from core.manifest.tables.models import ModelImage, ModelRow
 from core.workspace import Workspace
 
@@ -34,14 +47,14 @@ _BLANKED = ("picture_id", "label", "cluster_id", "group_id", "assigned", "conten
 class Erased:
     sha256: list[str]
     files: list[str]
-    """Every file with those bytes. They stay on disk; their paths are kept, to pass them over."""
+    """Every file that holds the pictures. They stay on disk; their paths are kept, to pass them over."""
     decisions: int
     models: list[str]
-    """Fitted or calibrated on them. A model is never altered."""
+    """Trained or calibrated on them. A model is never altered."""
     backups: list[Path]
     """Those that still hold them. A backup is never altered."""
     similar: list[str]
-    """Near-duplicates, which have other bytes and are not forgotten."""
+    """Near-duplicates, which have other pixels and are not forgotten."""
 
 
 def forget(workspace: Workspace, images: Sequence[str], *, dry_run: bool = False) -> Erased:
@@ -49,39 +62,54 @@ def forget(workspace: Workspace, images: Sequence[str], *, dry_run: bool = False
     if len(images) > MOST:
         raise UsageError(f"Forget at most {MOST:,} images at a time.")
     with workspace.lock():
+        rehash(workspace)  # or files that hold the same picture might not be known to
         with reading(workspace) as connection:
-            hashes = sorted({_sha256(connection, image) for image in images})
-            contents = select(Content.picture_id).where(Content.sha256.in_(hashes))
-            theirs = Image.picture_id.in_(contents)
+            named = dict(_hashes(connection, image) for image in images)
+            pixel_hashes = set(filter(None, named.values()))
+            known = select(Content.picture_id).where(
+                Content.sha256.in_(named) | Content.pixel_hash.in_(pixel_hashes)
+            )
+            pictures = sorted(set(connection.scalars(known)))
+            contents = connection.execute(select(Content).where(Content.picture_id.in_(pictures))).all()
+            keys = connection.scalars(select(Picture.key).where(Picture.id.in_(pictures))).all()
+            pixel_hashes |= {row.pixel_hash for row in contents if row.pixel_hash}
+            hashes = sorted({row.sha256 for row in contents} | named.keys())
+            theirs = Image.picture_id.in_(pictures)
             paths = select(IMAGE_PATH).join_from(Image, Root).order_by(Image.id)
             near = (
                 Image.cluster_id.in_(select(Image.cluster_id).where(theirs)) & ~theirs & (Image.status == OK)
             )
-            fitted = select(ModelImage.model_id).where(ModelImage.picture_id.in_(contents))
+            trained = select(ModelImage.model_id).where(ModelImage.picture_id.in_(pictures))
             erased = Erased(
                 hashes,
-                list(connection.scalars(paths.where(theirs))),
+                list(
+                    connection.scalars(
+                        paths.where(theirs, Image.root_id != COPIES_ROOT, Image.status != REPLACED)
+                    )
+                ),
                 connection.execute(
-                    select(func.count()).where(Decision.picture_id.in_(contents))
+                    select(func.count()).where(Decision.picture_id.in_(pictures))
                 ).scalar_one(),
                 list(
                     connection.scalars(
-                        select(ModelRow.name).where(ModelRow.id.in_(fitted)).order_by(ModelRow.id)
+                        select(ModelRow.name).where(ModelRow.id.in_(trained)).order_by(ModelRow.id)
                     )
                 ),
                 _backups_holding(workspace, hashes),
                 list(connection.scalars(paths.where(near))),
             )
         if not dry_run:
-            _erase_caches(workspace, hashes)
-            _erase_rows(workspace, hashes, contents)
+            erase_copies(workspace, hashes)
+            _erase_caches(workspace, [*keys, *hashes])
+            _erase_rows(workspace, pictures, {*hashes, *pixel_hashes})
     return erased
 
 
-def _sha256(connection: Connection, image: str) -> str:
+def _hashes(connection: Connection, image: str) -> tuple[str, str | None]:
+    """The SHA-256 of the file that a user names; and that of its pixels, if the manifest lacks the file."""
     if re.fullmatch("[0-9a-fA-F]{64}", image):
-        return image.lower()
-    query = select(Content.sha256).select_from(Image).join(Content).join(Root)
+        return image.lower(), None
+    query = files(Content.sha256)
     if re.fullmatch("[0-9]{1,18}", image):
         if Path(image).exists():
             raise UsageError(f"{image} is both a file and an image id. Write ./{image} for the file.")
@@ -89,13 +117,19 @@ def _sha256(connection: Connection, image: str) -> str:
     else:
         spellings = {Path(image).expanduser().absolute().as_posix(), absolute(image)}
         tails = {path[cut.end() :] for path in spellings for cut in re.finditer("/|$", path)}
-        indexed = Image.root_id.in_(select(Root.id)) & Image.rel_path.in_(tails)
+        indexed = Image.root_id.in_(select(Root.id)) & Image.rel_path.in_(tails) & (Image.status != REPLACED)
         found = connection.scalar(query.where(indexed, IMAGE_PATH.in_(spellings)))
-        with suppress(UnreadableImageError):  # a copy from anywhere names the image just as well
-            found = found or hashlib.sha256(read_bytes(absolute(image))).hexdigest()
+        # A copy from anywhere names the picture just as well.
+        if (content := examine(absolute(image)).content) and content["sha256"] != found:
+            if found is None:
+                return content["sha256"], content["pixel_hash"]
+            raise UsageError(
+                f"{image} has changed since it was added, so it may hold another picture. "
+                "Run `fauxlens ingest` first, or give the image's id. Nothing was forgotten."
+            )
     if found is None:
         raise UsageError(f"{image} is no image's path, id or SHA-256. Nothing was forgotten.")
-    return found
+    return found, None
 
 
 def _erase_caches(workspace: Workspace, hashes: list[str]) -> None:
@@ -108,21 +142,26 @@ def _erase_caches(workspace: Workspace, hashes: list[str]) -> None:
     _scrub(workspace.cache_dir / cache.FILE_NAME, "PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _erase_rows(workspace: Workspace, hashes: list[str], contents: Select[int]) -> None:
-    files = select(Image.id).where(Image.picture_id.in_(contents))
+def _erase_rows(workspace: Workspace, pictures: list[int], hashes: set[str]) -> None:
+    theirs = Image.picture_id.in_(pictures)
     with writing(workspace) as connection:
         connection.execute(insert(Forgotten).on_conflict_do_nothing(), [{"sha256": each} for each in hashes])
-        for key in (key for table in Base.metadata.tables.values() for key in table.foreign_keys):
-            table = key.parent.table
-            if key.column.table is Picture.__table__ and table not in (Image.__table__, Content.__table__):
-                connection.execute(delete(table).where(key.parent.in_(contents)))
-            elif key.column.table is Image.__table__ and table is not Decision.__table__:
-                connection.execute(delete(table).where(key.parent.in_(files)))
-        blank = dict.fromkeys(_BLANKED) | {"status": FORGOTTEN, "label_state": "unlabelled"}
-        connection.execute(update(Image).where(Image.picture_id.in_(contents)).values(blank))
-        ids = connection.scalars(contents).all()
-        connection.execute(delete(Content).where(Content.picture_id.in_(ids)))
-        connection.execute(delete(Picture).where(Picture.id.in_(ids)))
+        for column in references(Picture):
+            if column.table not in (Image.__table__, Content.__table__):
+                connection.execute(delete(column.table).where(column.in_(pictures)))
+        for column in references(Image):
+            if column.table is not Decision.__table__:
+                connection.execute(delete(column.table).where(column.in_(select(Image.id).where(theirs))))
+        # A row is kept only to pass over a file that may still be at its path.
+        pathless = (Image.root_id == COPIES_ROOT) | (Image.status == REPLACED)
+        connection.execute(delete(Image).where(theirs, pathless, Image.id.not_in(select(Decision.image_id))))
+        blank = dict.fromkeys(_BLANKED) | {
+            "status": case((pathless, REPLACED), else_=FORGOTTEN),
+            "label_state": "unlabelled",
+        }
+        connection.execute(update(Image).where(theirs).values(blank))
+        connection.execute(delete(Content).where(Content.picture_id.in_(pictures)))
+        connection.execute(delete(Picture).where(Picture.id.in_(pictures)))
         connection.execute(delete(Audit).where(Audit.kind == "map"))  # it places each image by its features
         recluster(connection)
     # Deleted rows linger in free pages and in the write-ahead log until both are rewritten.

@@ -10,9 +10,10 @@ from sqlalchemy import delete, select, update
 from core.errors import UsageError
 from core.features import cache
 from core.maintenance.backups import list_backups
+from core.manifest.copies import expire_copies
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import Audit, ExperimentScore
-from core.manifest.tables.base import Base
+from core.manifest.tables.base import references
 from core.manifest.tables.models import ModelRow
 from core.manifest.tables.runs import Run
 from core.models.promotion import predecessor
@@ -23,7 +24,7 @@ DRAFT_SECONDS = 24 * 3600  # nothing that is still being written is this old
 
 
 @dataclass(frozen=True)
-class Retention:
+class PruneSettings:
     """The `[prune]` settings."""
 
     cache_gb: float = 20.0
@@ -42,33 +43,37 @@ class Pruned:
     cache_bytes: int
     models: list[str]
     backups: list[Path]
+    copies: int
+    """Copies of reviewed images that `[retention]` no longer allows."""
 
     @property
     def sentence(self) -> str:
         parts = [f"{self.cache_bytes / 1e6:,.1f} MB of cache"] if self.cache_bytes else []
         parts += [f"model {name}" for name in self.models] + [f"backup {path.name}" for path in self.backups]
+        parts += [f"copies of reviewed images ({self.copies:,})"] if self.copies else []
         return f"Pruned: {', '.join(parts)}." if parts else "Nothing to prune."
 
 
 def prune(
-    workspace: Workspace, keep: Retention | None = None, *, any_model: bool = False, dry_run: bool = False
+    workspace: Workspace, keep: PruneSettings | None = None, *, any_model: bool = False, dry_run: bool = False
 ) -> Pruned:
     """Only `retrain`'s models expire, unless `any_model`; the champion and the one before never do."""
-    keep = keep or workspace.settings("prune", Retention)
+    keep = keep or workspace.settings("prune", PruneSettings)
     with workspace.lock():
         models = _expired(workspace, keep.models, any_model)
         backups = list_backups(workspace)[: -keep.backups]
         before, cap = _size(workspace.cache_dir), int(keep.cache_gb * 1e9)
+        copies = expire_copies(workspace, dry_run=dry_run)
         if dry_run:
-            return Pruned(max(0, before - cap), models, backups)
+            return Pruned(max(0, before - cap), models, backups, copies)
         for name in models:
             _delete_model(workspace, name)
         for path in (*backups, *sorted(workspace.jobs_dir.glob("[0-9]*"))[:-JOBS], *_drafts(workspace)):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         if before <= cap:
-            return Pruned(0, models, backups)
+            return Pruned(0, models, backups, copies)
         _trim_cache(workspace.cache_dir, cap)
-        return Pruned(max(0, before - _size(workspace.cache_dir)), models, backups)
+        return Pruned(max(0, before - _size(workspace.cache_dir)), models, backups, copies)
 
 
 def _expired(workspace: Workspace, keep: int, any_model: bool) -> list[str]:
@@ -96,13 +101,9 @@ def _delete_model(workspace: Workspace, name: str) -> None:
         connection.execute(
             update(ModelRow).where(ModelRow.parent_id == model.id).values(parent_id=model.parent_id)
         )
-        for key in (key for table in Base.metadata.tables.values() for key in table.foreign_keys):
-            if key.column.table is ModelRow.__table__:
-                column = key.parent
-                clear = (
-                    update(column.table).values({column: None}) if column.nullable else delete(column.table)
-                )
-                connection.execute(clear.where(column == model.id))
+        for column in references(ModelRow):
+            clear = update(column.table).values({column: None}) if column.nullable else delete(column.table)
+            connection.execute(clear.where(column == model.id))
         connection.execute(delete(ModelRow).where(ModelRow.id == model.id))
     shutil.rmtree(workspace.models_dir / name)
 

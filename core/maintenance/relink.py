@@ -9,6 +9,7 @@ from core.datasets.roots import absolute, enclosing, list_roots
 from core.errors import FauxlensError, UsageError
 from core.maintenance.check import file_fault
 from core.manifest.database import reading, writing
+from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.workspace import Workspace
 
@@ -43,15 +44,17 @@ def relink(workspace: Workspace, old: str | Path, new: str | Path) -> Relinked:
             if path in others or enclosing(others, path) or any(_under(other, path) for other in others):
                 raise FauxlensError(
                     f"{path} overlaps another root. Run `fauxlens ingest {source} --retire`, then "
-                    f"`fauxlens ingest {target}`: decisions and splits follow the files' contents."
+                    f"`fauxlens ingest {target}`: decisions and splits follow the pictures."
                 )
-        sample = select(IMAGE_PATH, Content.sha256).select_from(Image).join(Root).join(Content)
+        sample = files(IMAGE_PATH, Content.sha256)
         sample = sample.where(Root.path.in_(moves), Image.status == OK).order_by(func.random()).limit(SAMPLE)
         with reading(workspace) as connection:
-            files = connection.execute(sample).all()
-        faults = [fault for path, sha256 in files if (fault := file_fault((moved(path), sha256)))]
-        if not Path(target).exists() or 2 * len(faults) > len(files):
-            found = f" ({len(faults)} of {len(files)} sampled differ, such as {faults[0]})" if faults else ""
+            sampled = connection.execute(sample).all()
+        faults = [fault for path, sha256 in sampled if (fault := file_fault((moved(path), sha256)))]
+        if not Path(target).exists() or 2 * len(faults) > len(sampled):
+            found = (
+                f" ({len(faults)} of {len(sampled)} sampled differ, such as {faults[0]})" if faults else ""
+            )
             raise FauxlensError(f"{target} does not hold the files of {source}{found}. Nothing was changed.")
         with writing(workspace) as connection:
             for root, options in roots.items():
@@ -59,7 +62,12 @@ def relink(workspace: Workspace, old: str | Path, new: str | Path) -> Relinked:
                 connection.execute(
                     update(Root).where(Root.path == root).values(path=moved(root), options=values)
                 )
-    return Relinked(moves, len(files), len(files) - len(faults))
+            for scope in connection.scalars(select(Image.pair_scope).distinct()).all():
+                if scope and moved(scope) != scope:
+                    connection.execute(
+                        update(Image).filter_by(pair_scope=scope).values(pair_scope=moved(scope))
+                    )
+    return Relinked(moves, len(sampled), len(sampled) - len(faults))
 
 
 def _under(path: str, folder: str) -> bool:

@@ -17,6 +17,7 @@ def migrate(workspace: Workspace) -> None:
     known = sorted(script.name.split("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
     found = _revision(workspace.manifest_path)
     if found == known[-1]:
+        _follow_workspace(workspace)
         return
     if found is not None and found not in known:
         raise FauxlensError(
@@ -30,12 +31,13 @@ def migrate(workspace: Workspace) -> None:
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with explained(workspace.manifest_path):
         command.upgrade(config, "head")
+    _follow_workspace(workspace)
 
 
 def copy_manifest(workspace: Workspace, target: Path) -> None:
     """Write a consistent copy of the manifest, even while others use it."""
     with replacing(target) as draft, explained(workspace.manifest_path):
-        with closing(sqlite3.connect(workspace.manifest_path, timeout=BUSY_SECONDS)) as source:
+        with _connect(workspace.manifest_path) as source:
             source.execute("VACUUM INTO ?", (str(draft),))
         with closing(sqlite3.connect(draft)) as copy:
             copy.execute("PRAGMA journal_mode = WAL")  # or readers would block writers once it is restored
@@ -48,14 +50,26 @@ def upgrade(workspace: Workspace) -> None:
     keys are checked afterwards rather than enforced, since rebuilding a table would otherwise cascade.
     """
     from alembic import context
+    from filelock import FileLock
+
+    path = workspace.manifest_path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(workspace.data_dir / "migration.lock"):
+        if (found := _revision(path)) is None:
+            with replacing(path) as draft:  # a killed command must not leave an empty manifest
+                _run_migrations(draft)
+            return
+        if found != context.get_head_revision():
+            copy_manifest(workspace, workspace.backups_dir / f"before-migration-{found}.db")
+        _run_migrations(path)
+
+
+def _run_migrations(path: Path) -> None:
+    from alembic import context
     from sqlalchemy import NullPool, create_engine
 
     from core.manifest.tables.base import Base
 
-    path = workspace.manifest_path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if (found := _revision(path)) and found != context.get_head_revision():
-        copy_manifest(workspace, workspace.backups_dir / f"before-migration-{found}.db")
     engine = create_engine(
         "sqlite://",
         creator=lambda: sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None),
@@ -81,10 +95,26 @@ def upgrade(workspace: Workspace) -> None:
 def _revision(path: Path) -> str | None:
     if not path.exists():
         return None
-    with explained(path), closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as connection:
-        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-        if "alembic_version" in tables:
-            return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+    tables = set()
+    if path.stat().st_size:  # SQLite would take an empty file for a new database, and drop its log
+        with explained(path), _connect(path) as connection:
+            tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            if "alembic_version" in tables:
+                return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
     if tables:
         raise FauxlensError(f"{path} is another program's database. Choose another folder for the workspace.")
-    return None
+    raise FauxlensError(
+        f"{path} is empty, so its records are lost. Restore a backup, or delete it to start again."
+    )
+
+
+def _follow_workspace(workspace: Workspace) -> None:
+    """The copies of reviewed images are inside the workspace, which may have been moved or restored."""
+    place = (workspace.copies_dir.as_posix(),)
+    with explained(workspace.manifest_path), _connect(workspace.manifest_path) as connection:
+        if connection.execute("SELECT 1 FROM roots WHERE id = 0 AND path != ?", place).fetchone():
+            connection.execute("UPDATE roots SET path = ? WHERE id = 0", place)
+
+
+def _connect(path: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None))

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.curation.splits.assign import split
-from core.curation.splits.plan import FileKind, SplitSettings, plan, protection
+from core.curation.splits.plan import FileKind, SplitSettings, plan
 from core.datasets.ingest import ingest
 from core.imaging.edits import jpeg
 from core.imaging.loader import load
 from core.manifest.decisions import decide
+from core.manifest.tables.images import protection
 
 SPLITS = "SELECT path, split FROM v_images"
 LEAKS = "SELECT group_id FROM v_images GROUP BY group_id HAVING count(DISTINCT split) > 1"
@@ -20,9 +21,9 @@ LEAKS = "SELECT group_id FROM v_images GROUP BY group_id HAVING count(DISTINCT s
 def sides(kinds, groups=None, seed=0):
     distinct = list(dict.fromkeys(kinds))
     kind = np.array([distinct.index(k) for k in kinds])
-    luck = np.random.default_rng(0).integers(1 << 60, size=len(kinds))
+    draw = np.random.default_rng(0).integers(1 << 60, size=len(kinds))
     group = np.array(groups or range(len(kinds)))
-    outcomes, index = plan(distinct, kind, group, luck, SplitSettings(seed=seed))
+    outcomes, index = plan(distinct, kind, group, draw, SplitSettings(seed=seed))
     return [outcomes[i][0] for i in index]
 
 

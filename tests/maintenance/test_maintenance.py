@@ -13,7 +13,7 @@ from core.features import cache
 from core.maintenance.backups import backup, list_backups
 from core.maintenance.check import check
 from core.maintenance.forget import forget
-from core.maintenance.prune import Retention, prune
+from core.maintenance.prune import PruneSettings, prune
 from core.maintenance.relink import relink
 from core.manifest.database import writing
 from core.manifest.decisions import decide, undo
@@ -37,7 +37,7 @@ def test_a_backup_taken_during_a_write_restores_as_documented(trained, query, tm
     shutil.copytree(saved.path, trained.root)
     assert query(trained, "SELECT note FROM v_reviews") == [("blurred",)]
     assert query(trained, "PRAGMA journal_mode") == [("wal",)]
-    assert trained.settings("prune", Retention).backups == 3
+    assert trained.settings("prune", PruneSettings).backups == 3
     assert check(trained).ok and retrain(trained).champion
 
 
@@ -99,7 +99,7 @@ def test_prune_caps_the_cache_and_keeps_the_newest_features(trained):
     vectors = [(f"{number:064}", 0, np.zeros(2000, np.float16)) for number in range(500)]
     cache.write(trained.cache_dir, "trial", vectors)
     (trained.cache_dir / "other.bin").write_bytes(bytes(500_000))
-    prune(trained, Retention(cache_gb=0.001))
+    prune(trained, PruneSettings(cache_gb=0.001))
     assert sum(path.stat().st_size for path in trained.cache_dir.rglob("*")) <= 1e6
     assert [*dict(cache.read(trained.cache_dir, "trial", [vectors[0][0], vectors[-1][0]], 0))] == [
         vectors[-1][0]

@@ -11,23 +11,22 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, case, func, select, update
 from sqlalchemy.orm import aliased
 
+from core.curation.duplicates.clusters import linked_pictures
 from core.curation.duplicates.dedupe import dedupe
 from core.curation.splits.plan import (
     BLANK,
-    OPEN_SIDES,
     FileKind,
     Ints,
     Outcome,
     SplitSettings,
     plan,
-    protection,
 )
 from core.datasets.layouts import set_folder
 from core.errors import UsageError
 from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import OK, Image, Picture, Root
+from core.manifest.tables.images import OK, OPEN_SPLITS, Image, Picture, Root, protection
 from core.parallel import batched
 from core.workspace import Workspace
 
@@ -42,7 +41,7 @@ class Split:
     left_out: dict[str, int]
     """Labelled images in no split, by reason."""
     identical: dict[str, dict[str, int]]
-    """By split and label: images whose very bytes are also in a file declared for training."""
+    """By split and label: images whose picture is also in a file declared for training."""
     moved: dict[str, int]
     """Images that this run took from another split, by where they went."""
     sentences: list[str]
@@ -54,9 +53,9 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         settings = _with_hold_outs(workspace, list(hold_out))
         dedupe(workspace, hashes_only=True)  # images that were never compared must not leak
         with reading(workspace) as connection:
-            kinds, (ids, kind, content, cluster, old_group, luck) = _load(connection, settings)
-            group = _groups(connection, ids, cluster)
-        outcomes, outcome = plan([k for k, _ in kinds], kind, group, luck, settings)
+            kinds, (ids, kind, picture, old_group, draw) = _load(connection, settings)
+            group = _groups(connection, ids, picture)
+        outcomes, outcome = plan([k for k, _ in kinds], kind, group, draw, settings)
 
         before = [(k.was, left_out) for k, left_out in kinds]
         steps, step = np.unique(kind * len(outcomes) + outcome, return_inverse=True)
@@ -66,8 +65,9 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         # Files that leave a split go first, so that a run killed midway leaves no group in two.
         todo = np.flatnonzero(differs)
         todo = todo[np.lexsort((group[todo], ~leaves[todo]))]
-        _store(workspace, ((int(ids[i]), int(content[i]), int(group[i]), outcomes[outcome[i]]) for i in todo))
-        moved = Counter(side for i in np.flatnonzero(leaves) if (side := outcomes[outcome[i]][0]))
+        _store(workspace, ((int(ids[i]), int(picture[i]), int(group[i]), outcomes[outcome[i]]) for i in todo))
+        labelled = np.array([bool(k.label) for k, _ in kinds], bool)[kind]
+        moved = Counter(name for i in np.flatnonzero(leaves & labelled) if (name := outcomes[outcome[i]][0]))
         return _report(workspace, moved)
 
 
@@ -89,30 +89,36 @@ def _with_hold_outs(workspace: Workspace, asked: list[str]) -> SplitSettings:
     return dataclasses.replace(settings, hold_out=held)
 
 
-def _declared_sides(connection: Connection) -> dict[tuple[int, str], tuple[str, ...]]:
-    """Where each declared split may go. Without a test, val is the test; a missing val is carved."""
+def _declared_splits(connection: Connection) -> dict[tuple[int, str], tuple[str, ...]]:
+    """Where each declared split may go. Without a test, val is the test; a missing val is carved.
+
+    Files that have gone still count, so that a folder that is away for one scan changes no split's role.
+    """
     query = (
         select(Root.id, Root.path, Image.declared_split).join(Image).where(Image.declared_split.is_not(None))
     )
-    rows: Sequence[Any] = connection.execute(query.where(Image.status == OK).distinct()).all()
+    rows: Sequence[Any] = connection.execute(query.distinct()).all()
     sets = {root: set_folder(path) for root, path, _ in rows}
     names = defaultdict(set)
     for root, _, name in rows:
         names[sets[root]].add(name)
-    sides: dict[tuple[int, str], tuple[str, ...]] = {}
+    allowed: dict[tuple[int, str], tuple[str, ...]] = {}
     for root, _, name in rows:
         own = names[sets[root]]
         val_is_test = "test" not in own and "train" in own
         if name == "train" and (val_is_test or "val" not in own):
-            sides[root, name] = OPEN_SIDES[:2]
+            allowed[root, name] = OPEN_SPLITS[:2]
         else:
-            sides[root, name] = ("test",) if name == "val" and val_is_test else (name,)
-    return sides
+            allowed[root, name] = ("test",) if name == "val" and val_is_test else (name,)
+    return allowed
 
 
 def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[FileKind, str | None]], Ints]:
-    """Each kind of file with why it was left out, and six numbers a file, in order of id."""
-    declared = _declared_sides(connection)
+    """Each kind of file with why it was left out, and five numbers a file, in order of id.
+
+    A file that has gone takes part without its label: it holds its group in place, and is assigned nowhere new.
+    """
+    declared = _declared_splits(connection)
     held = {name.casefold(): f"test_{name}" for name in settings.hold_out}
     labelling = select(Decision.picture_id, Decision.picked).where(
         STANDING, Decision.decision.in_(("real", "fake"))
@@ -120,78 +126,63 @@ def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[F
     picked = {
         row.picture_id: row.picked for row in connection.execute(labelling.order_by(Decision.id.desc()))
     }
-    numbers = (
-        Image.id,
-        Image.picture_id,
-        func.coalesce(Image.cluster_id, Image.id),
-        func.coalesce(Image.group_id, 0),
-    )
-    traits = (
-        Image.label,
-        Image.generator,
-        Image.source,
-        Image.category,
-        Image.assigned,
-        Picture.split,
-        Picture.blank,
-    )
-    query = select(
-        *numbers, Picture.key, Image.declared_label, Image.root_id, Image.declared_split, Image.left_out
+    numbers = Image.id, Image.picture_id, func.coalesce(Image.group_id, 0), Picture.key, Image.declared_label
+    facts = (
+        *(Image.root_id, Image.declared_split, Image.left_out, case((Image.status == OK, Image.label))),
+        *(Image.generator, Image.source, Image.category, Image.assigned, Picture.split, Picture.blank),
     )
     seen: dict[tuple[Any, ...], int] = {}
     flat = array("q")
-    for row in connection.execute(
-        query.add_columns(*traits).join(Picture).where(Image.status == OK).order_by(Image.id)
-    ):
-        image, content, cluster, group, sha256, declared_label = row[:6]
-        key = (None if declared_label else picked.get(content), *row[6:])
-        flat.extend((image, seen.setdefault(key, len(seen)), content, cluster, group, int(sha256[:15], 16)))
+    for row in connection.execute(select(*numbers, *facts).join_from(Image, Picture).order_by(Image.id)):
+        image, picture, group, key, declared_label = row[:5]
+        kind = (None if declared_label else picked.get(picture), *row[5:])
+        flat.extend((image, seen.setdefault(kind, len(seen)), picture, group, int(key[:15], 16)))
     kinds = []
     for pick, root, name, left_out, label, generator, source, category, was, remembered, blank in seen:
         out = held.get((generator or "").casefold()) or held.get((source or "").casefold())
         own = (out,) if out else declared.get((root, name))
-        allowed = own or _PICKED.get(pick, OPEN_SIDES)
+        allowed = own or _PICKED.get(pick, OPEN_SPLITS)
         kinds.append(
             (
                 FileKind(label, generator, source, category, allowed, bool(own), was, remembered, blank),
                 left_out,
             )
         )
-    return kinds, np.frombuffer(flat, np.int64).reshape(-1, 6).T
+    return kinds, np.frombuffer(flat, np.int64).reshape(-1, 5).T
 
 
-def _groups(connection: Connection, ids: Ints, cluster: Ints) -> Ints:
-    """Clusters joined with declared pairs, each named by its smallest image or cluster id."""
-    query = select(Image.id, func.dense_rank().over(order_by=Image.pair)).where(Image.pair.is_not(None))
-    paired = np.array(connection.execute(query.where(Image.status == OK)).all(), np.int64)
-    if not len(paired):
-        return cluster
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def _groups(connection: Connection, ids: Ints, pictures: Ints) -> Ints:
+    """Each file's group: pictures joined by edges and by declared pairs, named by their smallest image id."""
+    cluster = np.arange(pictures.max(initial=0) + 1)
+    for picture, root in linked_pictures(connection).items():
+        if picture < len(cluster):
+            cluster[picture] = root
+    component = cluster[pictures]
+    pair = func.dense_rank().over(order_by=(Image.pair_scope, Image.pair))
+    query = select(Image.id, pair).where(Image.pair.is_not(None), Image.picture_id.is_not(None))
+    if len(paired := np.array(connection.execute(query).all(), np.int64)):
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
 
-    top = int(cluster.max())
-    ends = cluster[np.searchsorted(ids, paired[:, 0])], top + paired[:, 1]
-    size = int(ends[1].max()) + 1
-    _, component = connected_components(coo_array((np.ones(len(paired)), ends), (size, size)), directed=False)
-    smallest: Ints = np.unique(component, return_index=True)[1][component[cluster]]
-    return smallest
+        ends = component[np.searchsorted(ids, paired[:, 0])], int(component.max()) + paired[:, 1]
+        size = int(ends[1].max()) + 1
+        graph = coo_array((np.ones(len(paired)), ends), (size, size))
+        component = connected_components(graph, directed=False)[1][component]
+    _, first, which = np.unique(component, return_index=True, return_inverse=True)
+    return np.asarray(ids[first][which])
 
 
 def _store(workspace: Workspace, changes: Iterable[tuple[int, int, int, Outcome]]) -> None:
-    with writing(workspace) as connection:
-        connection.execute(
-            update(Image).where(Image.status != OK, Image.assigned.is_not(None)).values(assigned=None)
-        )
     for batch in batched(changes, ROWS_A_COMMIT):
         images = [
-            {"image": i, "group_id": group, "assigned": side, "left_out": why}
-            for i, _, group, (side, why) in batch
+            {"image": i, "group_id": group, "assigned": name, "left_out": why}
+            for i, _, group, (name, why) in batch
         ]
-        contents = [{"content": content, "split": side} for _, content, _, (side, _) in batch if side]
+        pictures = [{"picture": picture, "split": name} for _, picture, _, (name, _) in batch if name]
         with writing(workspace) as connection:
             connection.execute(update(Image).where(Image.id == bindparam("image")), images)
-            if contents:
-                connection.execute(update(Picture).where(Picture.id == bindparam("content")), contents)
+            if pictures:
+                connection.execute(update(Picture).where(Picture.id == bindparam("picture")), pictures)
 
 
 def _report(workspace: Workspace, moved: Counter[str]) -> Split:
@@ -213,29 +204,29 @@ def _report(workspace: Workspace, moved: Counter[str]) -> Split:
         ).all()
 
     sentences = [
-        f"{side}: {sum(labels.values()):,} images ({_labels(labels)})." for side, labels in counts.items()
+        f"{name}: {sum(labels.values()):,} images ({_labels(labels)})." for name, labels in counts.items()
     ]
     if not counts:
         sentences.append("No image has a label yet, so there is nothing to split.")
-    for side, labels in identical.items():
+    for name, labels in identical.items():
         sentences.append(
-            f"Leak: {_labels(labels)} images in {side} are byte-identical to training files; they stay."
+            f"Leak: {_labels(labels)} images in {name} are identical to training files; they stay."
         )
     left_out = Counter[str]()
     for reason, what, count in reasons:
         left_out[str(reason)] += count
         sentences.append(f"Left out {count:,} {what}: {'blank' if reason == BLANK else f'each is {reason}'}.")
-    for side, count in moved.items():
+    for name, count in moved.items():
         sentences.append(
-            f"Moved {count:,} images to {side}. A model already fitted on them is not measured on them."
+            f"Moved {count:,} images to {name}. A model already trained on them is not measured on them."
         )
     return Split(counts, dict(left_out), identical, dict(moved), sentences)
 
 
 def _by_split(rows: Sequence[Any]) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
-    for side, label, count in sorted(rows, key=lambda row: protection(row[0])):
-        counts.setdefault(side, {})[label] = count
+    for name, label, count in sorted(rows, key=lambda row: protection(row[0])):
+        counts.setdefault(name, {})[label] = count
     return counts
 
 

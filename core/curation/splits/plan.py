@@ -1,4 +1,4 @@
-"""Which side each file goes to. Arrays in, arrays out; `splits` reads and writes the manifest."""
+"""Which split each file goes to. Arrays in, arrays out; `assign` reads and writes the manifest."""
 
 import random
 from collections import Counter, defaultdict
@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import FauxlensError
+from core.manifest.tables.images import OPEN_SPLITS, protection
 
 Ints = NDArray[np.int64]
 Outcome = tuple[str | None, str | None]
-"""A side, or the reason for having none."""
-OPEN_SIDES = ("train", "val", "test")
+"""A split, or the reason for having none."""
 BLANK = "blank image"
 
 
@@ -41,96 +41,95 @@ class FileKind(NamedTuple):
     generator: str | None = None
     source: str | None = None
     category: str | None = None
-    allowed: tuple[str, ...] = OPEN_SIDES
+    allowed: tuple[str, ...] = OPEN_SPLITS
     """Where its set, a hold-out or the way it was picked lets it go; the least protected first."""
     declared: bool = False
     """Whether its set or a hold-out, rather than chance, gave it a place."""
     was: str | None = None
-    """The file's side until now."""
+    """The file's split until now."""
     remembered: str | None = None
-    """The most protected side that its content has been on."""
+    """The most protected split that its picture has been on."""
     blank: bool = False
 
 
-def protection(side: str) -> tuple[int, str]:
-    """Sorts sides from train, through val and test, to those held out."""
-    return (OPEN_SIDES.index(side) if side in OPEN_SIDES else len(OPEN_SIDES)), side
-
-
 def plan(
-    kinds: Sequence[FileKind], kind: Ints, group: Ints, luck: Ints, settings: SplitSettings
+    kinds: Sequence[FileKind], kind: Ints, group: Ints, draw: Ints, settings: SplitSettings
 ) -> tuple[list[Outcome], Ints]:
     """The distinct outcomes, and each file's index into them.
 
-    `kind` indexes `kinds`, and `luck` is a number drawn from each file's content.
+    `kind` indexes `kinds`, and `draw` is a number drawn from each file's picture.
     """
-    sides = sorted(
-        {*OPEN_SIDES, *(s for k in kinds for s in (*k.allowed, k.remembered) if s)}, key=protection
+    names = sorted(
+        {*OPEN_SPLITS, *(s for k in kinds for s in (*k.allowed, k.remembered) if s)}, key=protection
     )
-    claims = np.array([max((sides.index(side) for side in _claims(k)), default=-1) for k in kinds], np.int64)
+    claims = np.array(
+        [max((names.index(split) for split in _claims(k)), default=-1) for k in kinds], np.int64
+    )
     _, group = np.unique(group, return_inverse=True)
-    side = np.full(group.max(initial=-1) + 1, -1)
-    np.maximum.at(side, group, claims[kind])
-    _deal(kinds, kind, group, luck, side, sides, settings)
+    split = np.full(group.max(initial=-1) + 1, -1)
+    np.maximum.at(split, group, claims[kind])
+    _assign(kinds, kind, group, draw, split, names, settings)
 
-    pairs, index = np.unique(kind * (len(sides) + 1) + side[group] + 1, return_inverse=True)
-    chosen = [None, *sides]
+    pairs, index = np.unique(kind * (len(names) + 1) + split[group] + 1, return_inverse=True)
+    chosen = [None, *names]
     return [_outcome(kinds[pair // len(chosen)], chosen[pair % len(chosen)]) for pair in pairs], index
 
 
 def _claims(kind: FileKind) -> list[str]:
-    """The sides that a file needs its group to be at least as protected as."""
+    """The splits that a file needs its group to be at least as protected as."""
     fixed = kind.declared and len(kind.allowed) == 1
     return (
-        [] if kind.blank else [side for side in (kind.remembered, kind.allowed[0] if fixed else None) if side]
+        []
+        if kind.blank
+        else [split for split in (kind.remembered, kind.allowed[0] if fixed else None) if split]
     )
 
 
-def _outcome(kind: FileKind, side: str | None) -> Outcome:
+def _outcome(kind: FileKind, split: str | None) -> Outcome:
     if kind.blank:
         return None, BLANK
-    if side is None or not (kind.label or kind.was or kind.declared):
+    if split is None or not (kind.label or kind.was or kind.declared):
         return None, None
     # A group follows what is held out, except other generators' images, which would blur its figures.
-    follows = side not in OPEN_SIDES and kind.generator is None and kind.allowed[0] in OPEN_SIDES
-    fits = side in kind.allowed and (len(kind.allowed) == 1 or kind.remembered in (None, side))
-    if side == kind.was or fits or follows or (side == kind.remembered and not kind.declared):
-        return side, None
-    return None, f"grouped with an image in {side}"
+    follows = split not in OPEN_SPLITS and kind.generator is None and kind.allowed[0] in OPEN_SPLITS
+    fits = split in kind.allowed and (len(kind.allowed) == 1 or kind.remembered in (None, split))
+    if split == kind.was or fits or follows or (split == kind.remembered and not kind.declared):
+        return split, None
+    return None, f"grouped with an image in {split}"
 
 
-def _deal(
+def _assign(
     kinds: Sequence[FileKind],
     kind: Ints,
     group: Ints,
-    luck: Ints,
-    side: Ints,
-    sides: list[str],
+    draw: Ints,
+    split: Ints,
+    names: list[str],
     settings: SplitSettings,
 ) -> None:
-    """Fill in `side` for groups that have none, keeping each stratum near the wanted shares as it grows."""
+    """Fill in `split` for groups that have none, keeping each stratum near the wanted shares as it grows."""
     usable = np.flatnonzero(np.array([bool(k.label) and not k.blank for k in kinds], bool)[kind])
     freedom = np.array([len(k.allowed) for k in kinds], np.int64)
     mixed = (
-        luck[usable].astype(np.uint64) ^ np.uint64(random.Random(settings.seed).getrandbits(64))
+        draw[usable].astype(np.uint64) ^ np.uint64(random.Random(settings.seed).getrandbits(64))
     ) * np.uint64(
         0x9E3779B97F4A7C15  # Fibonacci hashing: it spreads a change of seed over the leading bits
     )
     real = np.array([k.label == "real" for k in kinds], bool)
     order = usable[np.lexsort((mixed, real[kind[usable]], freedom[kind[usable]]))]
     _, first, sizes = np.unique(group[order], return_index=True, return_counts=True)
-    by_luck = np.argsort(first)
-    leaders, sizes = order[first[by_luck]], sizes[by_luck]  # the most constrained member, fakes first
+    shuffled = np.argsort(first)
+    leaders, sizes = order[first[shuffled]], sizes[shuffled]  # the most constrained member, fakes first
 
     strata = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
     val = min(settings.val, settings.max_val / max(1, int((freedom[kind[usable]] > 1).sum())))
     shares = {"train": 1 - val - settings.test, "val": val, "test": settings.test}
     counts: dict[object, Counter[str]] = defaultdict(Counter)
-    settled = side[group[leaders]] >= 0
+    settled = split[group[leaders]] >= 0
     for k, s, size in zip(
-        kind[leaders[settled]].tolist(), side[group[leaders[settled]]], sizes[settled], strict=True
+        kind[leaders[settled]].tolist(), split[group[leaders[settled]]], sizes[settled], strict=True
     ):
-        counts[strata[k]][sides[s]] += int(size)
+        counts[strata[k]][names[s]] += int(size)
     # A stratum's own offsets make rounding fair, so that many tiny strata do not all land in train.
     offsets = {
         s: {name: random.Random(f"{settings.seed}{s}{name}").random() for name in shares} for s in set(strata)
@@ -139,7 +138,7 @@ def _deal(
         stratum = strata[kind[leader]]
         name = _neediest(stratum[-1], shares, counts[stratum], offsets[stratum], size)
         counts[stratum][name] += size
-        side[group[leader]] = sides.index(name)
+        split[group[leader]] = names.index(name)
 
 
 def _neediest(

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, MetaData, Text
+from sqlalchemy import JSON, Column, ForeignKey, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
 
@@ -30,3 +30,9 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar[dict[Any, Any]] = {str: Text, Json: JSON(none_as_null=True)}
+
+
+def references(parent: type[Base]) -> list[Column[Any]]:
+    """Every column that is a foreign key to a table."""
+    keys = (key for table in Base.metadata.tables.values() for key in table.foreign_keys)
+    return [key.parent for key in keys if key.column.table is parent.__table__]

@@ -14,6 +14,12 @@ GONE = (MISSING, REPLACED)
 LABELS = ("real", "fake")
 COPIES_ROOT = 0
 """The id of the root that is the workspace's own folder of copies; see `core.manifest.copies`."""
+OPEN_SPLITS = ("train", "val", "test")
+
+
+def protection(split: str) -> tuple[int, str]:
+    """Sorts splits from train, through val and test, to those held out."""
+    return (OPEN_SPLITS.index(split) if split in OPEN_SPLITS else len(OPEN_SPLITS)), split
 
 
 class Root(Base):

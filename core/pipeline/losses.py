@@ -1,0 +1,49 @@
+"""Whether so much labelled data has gone that an unattended run must keep the champion."""
+
+from sqlalchemy import func, select, update
+
+from core.errors import FauxlensError
+from core.manifest.copies import rotating_roots
+from core.manifest.database import reading, writing
+from core.manifest.tables.images import OK, Image
+from core.workspace import Workspace
+
+# Tidying a folder removes a few percent of it. Losing one origin of five, or a disk, removes this much.
+MOST_LOST = 0.2
+SMALLEST_ORIGIN = 5  # images; with fewer, deleting them all is ordinary tidying
+
+
+def require_no_large_loss(workspace: Workspace) -> None:
+    """Refuse if much of the training and validation data, or a whole origin, went since the last promotion.
+
+    Files in rotating roots are expected to go, and are no loss.
+    """
+    with reading(workspace) as connection:
+        usable = func.max(Image.status == OK)
+        unexpected = func.max(~Image.loss_accepted & Image.root_id.not_in(rotating_roots(connection)))
+        pictures = (
+            select(Image.label, func.max(func.coalesce(Image.generator, Image.source)).label("origin"))
+            .add_columns(usable.label("usable"))
+            .where(Image.label.is_not(None))
+            .group_by(Image.picture_id)
+            .having(usable | unexpected, func.max(Image.assigned.in_(("train", "val"))))
+            .subquery()
+        ).c
+        counts = select(pictures.label, pictures.origin, func.count(), func.count().filter(~pictures.usable))
+        rows = connection.execute(counts.group_by(pictures.label, pictures.origin)).all()
+    total, lost = (sum(row[column] for row in rows) for column in (2, 3))
+    origins = [origin or label for label, origin, count, gone in rows if count == gone >= SMALLEST_ORIGIN]
+    if origins or lost > MOST_LOST * total:
+        whole = f", including all those of {', '.join(origins[:10])}" if origins else ""
+        raise FauxlensError(
+            f"{lost:,} of the {total:,} training and validation images have gone or cannot be read{whole}, "
+            "so the champion stays. Put them back, or run `fauxlens run` once to go on without them."
+        )
+
+
+def accept_losses(workspace: Workspace) -> None:
+    """From now on, the files that are unusable today count as gone for good."""
+    with writing(workspace) as connection:
+        connection.execute(
+            update(Image).where(Image.status != OK, ~Image.loss_accepted).values(loss_accepted=True)
+        )
