@@ -1,4 +1,4 @@
-"""The files under a set of roots, each with what its folders, its root's options and its table row declare."""
+"""The files under a set of roots, each with what its folders, options and table row declare."""
 
 import posixpath
 from collections import Counter

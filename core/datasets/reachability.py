@@ -1,4 +1,4 @@
-"""What cannot be reached is not deleted: a scan that cannot see known files stops before it changes anything."""
+"""What cannot be reached is not deleted: a scan that cannot see known files stops and changes nothing."""
 
 import os
 from collections.abc import Iterable

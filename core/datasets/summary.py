@@ -44,8 +44,8 @@ def about_copies(workspace: Workspace) -> str:
             "Reviewed images leave training when their files are deleted, since [retention] keeps no copies."
         )
     return (
-        f"Each image that is reviewed here is copied to {workspace.copies_dir}, so that it stays usable after "
-        "its file is deleted. To keep no copies, set reviewed_days = 0 under [retention] in fauxlens.toml."
+        f"Each image that is reviewed here is copied to {workspace.copies_dir}, so that it stays usable "
+        "after its file is deleted. To keep none, set reviewed_days = 0 under [retention] in fauxlens.toml."
     )
 
 

@@ -106,30 +106,30 @@ def forget(workspace: Workspace, images: Sequence[str], *, dry_run: bool = False
 
 
 def _hashes(connection: Connection, image: str) -> tuple[str, str | None]:
-    """The SHA-256 of the file that a user names; and that of its pixels, if the manifest lacks the file."""
+    """The SHA-256 of the file that a user names, and that of its pixels if it is known."""
     if re.fullmatch("[0-9a-fA-F]{64}", image):
         return image.lower(), None
-    query = files(Content.sha256)
+    query = files(Content.sha256, Content.pixel_hash)
     if re.fullmatch("[0-9]{1,18}", image):
         if Path(image).exists():
             raise UsageError(f"{image} is both a file and an image id. Write ./{image} for the file.")
-        found = connection.scalar(query.where(Image.id == int(image)))
+        found = connection.execute(query.where(Image.id == int(image))).first()
     else:
         spellings = {Path(image).expanduser().absolute().as_posix(), absolute(image)}
         tails = {path[cut.end() :] for path in spellings for cut in re.finditer("/|$", path)}
         indexed = Image.root_id.in_(select(Root.id)) & Image.rel_path.in_(tails) & (Image.status != REPLACED)
-        found = connection.scalar(query.where(indexed, IMAGE_PATH.in_(spellings)))
+        found = connection.execute(query.where(indexed, IMAGE_PATH.in_(spellings))).first()
         # A copy from anywhere names the picture just as well.
-        if (content := examine(absolute(image)).content) and content["sha256"] != found:
-            if found is None:
+        if content := examine(absolute(image)).content:
+            if found is None or found.pixel_hash == content["pixel_hash"]:
                 return content["sha256"], content["pixel_hash"]
             raise UsageError(
-                f"{image} has changed since it was added, so it may hold another picture. "
+                f"{image} holds another picture than when it was added. "
                 "Run `fauxlens ingest` first, or give the image's id. Nothing was forgotten."
             )
     if found is None:
         raise UsageError(f"{image} is no image's path, id or SHA-256. Nothing was forgotten.")
-    return found, None
+    return found.sha256, found.pixel_hash
 
 
 def _erase_caches(workspace: Workspace, hashes: list[str]) -> None:

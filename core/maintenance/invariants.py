@@ -1,4 +1,4 @@
-"""What must be true of any manifest, whatever has happened to the folders. Each function yields the faults."""
+"""What must be true of any manifest, whatever happens to the folders. Each function yields the faults."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def moves_towards_training(connection: Connection) -> Iterator[str]:
 
 
 def misplaced_decisions(connection: Connection) -> Iterator[str]:
-    """Every decision is on the picture that was on screen, and every file of that picture shows the result."""
+    """Every decision is on the picture that was on screen, and each of its files shows the result."""
     shown = select(Decision.id).join(Content, Content.id == Decision.content_id)
     for decision in connection.scalars(shown.where(Content.picture_id != Decision.picture_id)):
         yield f"decision {decision} is recorded on another picture than the one that was shown"

@@ -12,7 +12,7 @@ from core.manifest.tables.models import ModelImage
 def merge_pictures(connection: Connection, kept: int, merged: int) -> None:
     """Give `kept` the files, decisions and records of `merged`, and the more protected of their splits.
 
-    They stay apart if only one is excluded: a reviewer removed it as a duplicate, and meant to keep the other.
+    They stay apart if only one is excluded, since a reviewer who removed a duplicate meant to keep the other.
     """
     both = connection.execute(select(Picture).where(Picture.id.in_((kept, merged)))).all()
     if sum(row.decided == "exclude" for row in both) == 1:

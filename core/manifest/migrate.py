@@ -68,6 +68,7 @@ def _run_migrations(path: Path) -> None:
     from alembic import context
     from sqlalchemy import NullPool, create_engine
 
+    from core.manifest.inputs import create_triggers, drop_triggers
     from core.manifest.tables.base import Base
 
     engine = create_engine(
@@ -82,12 +83,14 @@ def _run_migrations(path: Path) -> None:
         views = {row.name: row.sql for row in run("SELECT name, sql FROM sqlite_master WHERE type = 'view'")}
         for name in views:
             run(f"DROP VIEW {connection.dialect.identifier_preparer.quote_identifier(name)}")
+        drop_triggers(connection)
         context.configure(connection, target_metadata=Base.metadata, render_as_batch=True)
         context.run_migrations()
         for sql in (
             views | {name: f"CREATE VIEW {name} AS {query}" for name, query in VIEWS.items()}
         ).values():
             run(sql)
+        create_triggers(connection)
         if broken := run("PRAGMA foreign_key_check").first():
             raise FauxlensError(f"Migrating {path} would orphan rows of {broken[0]}; it was not changed.")
 

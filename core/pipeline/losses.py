@@ -16,21 +16,23 @@ SMALLEST_ORIGIN = 5  # images; with fewer, deleting them all is ordinary tidying
 def require_no_large_loss(workspace: Workspace) -> None:
     """Refuse if much of the training and validation data, or a whole origin, went since the last promotion.
 
-    Files in rotating roots are expected to go, and are no loss.
+    Files in rotating roots are expected to go, and a picture is no loss while a near-duplicate remains.
     """
     with reading(workspace) as connection:
-        usable = func.max(Image.status == OK)
+        usable = func.max(func.max(Image.status == OK)).over(partition_by=(Image.group_id, Image.label))
         unexpected = func.max(~Image.loss_accepted & Image.root_id.not_in(rotating_roots(connection)))
         pictures = (
             select(Image.label, func.max(func.coalesce(Image.generator, Image.source)).label("origin"))
-            .add_columns(usable.label("usable"))
+            .add_columns(usable.label("usable"), unexpected.label("unexpected"))
             .where(Image.label.is_not(None))
             .group_by(Image.picture_id)
-            .having(usable | unexpected, func.max(Image.assigned.in_(("train", "val"))))
+            .having(func.max(Image.assigned.in_(("train", "val"))))
             .subquery()
         ).c
         counts = select(pictures.label, pictures.origin, func.count(), func.count().filter(~pictures.usable))
-        rows = connection.execute(counts.group_by(pictures.label, pictures.origin)).all()
+        rows = connection.execute(
+            counts.where(pictures.usable | pictures.unexpected).group_by(pictures.label, pictures.origin)
+        ).all()
     total, lost = (sum(row[column] for row in rows) for column in (2, 3))
     origins = [origin or label for label, origin, count, gone in rows if count == gone >= SMALLEST_ORIGIN]
     if origins or lost > MOST_LOST * total:

@@ -18,6 +18,7 @@ from core.manifest.runs import FAILED, Journal, RunOutcome, recorded
 from core.models import registry
 from core.models.prediction import predict
 from core.pipeline.challenger import contest
+from core.pipeline.losses import accept_losses, require_no_large_loss
 from core.reporting.findings import Finding, findings
 from core.reporting.verdict import verdict
 from core.review.similarity import index_images
@@ -54,6 +55,7 @@ def run(
     first = None if workspace.exists() else ingest(workspace, paths, options)
     with recorded(workspace, "run") as journal:
         journal.note(*(first or ingest(workspace, paths, options)).sentences)
+        accept_losses(workspace)  # a person is here, and has been told what is missing
         return _flow(journal, recipe, hold_out, hashes_only)
 
 
@@ -75,10 +77,13 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
         if champion := registry.champion(workspace):
             scored = predict(workspace, champion)
             journal.note(f"{champion} scored {scored:,} new images.")
+            require_no_large_loss(workspace)
         outcome = contest(journal, recipe)
     except FauxlensError as error:
         outcome = RunOutcome(FAILED, str(error))
     journal.conclude(outcome)
+    if outcome.outcome == "promoted":
+        accept_losses(workspace)
     try:
         _audit(workspace)
     except FauxlensError:

@@ -3,8 +3,6 @@
 import sqlalchemy as sa
 from alembic import op
 
-from core.manifest.inputs import create_triggers
-
 revision = "0003"
 down_revision = "0002"
 
@@ -29,4 +27,3 @@ def upgrade() -> None:
     for table, column in (("audits", "result"), ("selections", "report")):
         for old, new in KEYS.items():
             op.execute(f"""UPDATE {table} SET {column} = replace({column}, '"{old}": ', '"{new}": ')""")
-    create_triggers(op.get_bind())

@@ -49,7 +49,7 @@ def test_a_tree_never_lands_among_a_users_files_or_half_done(ingested, tmp_path)
     for folder in (tmp_path, tmp_path / "images/new"):
         with pytest.raises(UsageError):
             export_images(ingested, folder)
-    next((tmp_path / "images/real/scans").iterdir()).unlink()
+    next((tmp_path / "images/real/scans").iterdir()).write_bytes(b"other bytes")
     with pytest.raises(FauxlensError, match="scans"):
         export_images(ingested, tmp_path / "out")
     assert {path.name for path in tmp_path.iterdir()} == {"images", "workspace"}

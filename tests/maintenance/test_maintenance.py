@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from core.datasets.ingest import ingest
 from core.errors import FauxlensError, UsageError
@@ -167,3 +168,58 @@ def test_a_manifest_that_is_no_database_gets_a_plain_error(cli, tmp_path, comman
     workspace.manifest_path.write_bytes(b"not a database " * 100)
     done = cli(*command)
     assert done.returncode == 1 and "Restore a backup" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["check", "backup", "retrain"])
+def test_a_manifest_of_no_bytes_is_refused_and_left_alone(workspace, cli, command):
+    workspace.manifest_path.write_bytes(b"")
+    done = cli(command)
+    assert done.returncode == 1 and f"{workspace.manifest_path} is empty" in done.stderr
+    assert workspace.manifest_path.read_bytes() == b"" and not list_backups(workspace)
+
+
+def test_the_forget_command_erases_every_file_of_the_picture(ingested, cli, query, tmp_path):
+    folder = tmp_path / "images/real/camera"
+    Image.open(folder / "0.jpg").save(folder / "same.png")
+    ingest(ingested)
+    assert json.loads(cli("forget", folder / "0.jpg", "--json", check=True).stdout)["files"] == [
+        str(folder / name) for name in ("0.jpg", "same.png")
+    ]
+    Image.open(folder / "0.jpg").save(folder / "again.bmp")
+    ingest(ingested)
+    assert query(ingested, "SELECT count(*), max(picture_id) FROM v_images WHERE status = 'forgotten'") == [
+        (3, None)
+    ]
+    assert query(ingested, "SELECT count(*) FROM pictures") == [(79,)]
+
+
+def test_the_relink_command(ingested, cli, tmp_path):
+    (tmp_path / "images").rename(tmp_path / "moved")
+    assert cli("ingest").returncode == 1
+    assert "50 of 50 sampled files match" in cli("relink", tmp_path / "images", tmp_path / "moved").stdout
+    assert json.loads(cli("ingest", "--json").stdout)["missing"] == 0
+
+
+@pytest.mark.parametrize(
+    ("damage", "part"),
+    [
+        ("UPDATE pictures SET split = 'test' WHERE split = 'train'", "splits"),
+        ("UPDATE images SET label_state = 'declared', label = declared_label", "decisions"),
+        ("UPDATE decisions SET content_id = 2", "decisions"),
+    ],
+)
+def test_check_finds_a_broken_invariant(trained, damage, part):
+    decide(trained, {1: 1}, "exclude", "first", "all")
+    with writing(trained) as connection:
+        connection.exec_driver_sql(damage)
+    assert list(faults(trained)) == [part]
+
+
+def test_check_finds_a_model_that_is_measured_on_its_training_images(trained):
+    with writing(trained) as connection:
+        connection.exec_driver_sql("UPDATE model_images SET role = 'train'")
+        connection.exec_driver_sql("DROP VIEW v_predictions")
+        connection.exec_driver_sql(
+            "CREATE VIEW v_predictions AS SELECT 'forensic-1' model, id image_id, 1 measured FROM images"
+        )
+    assert list(faults(trained)) == ["evaluation sets"]

@@ -4,9 +4,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from core.audits.evaluation.measure import stored_evaluation
-from core.curation.splits.plan import protection
 from core.manifest.filters import NONE, ImageFilter
 from core.manifest.summary import Summary, summary
+from core.manifest.tables.images import protection
 from core.models.registry import champion
 from core.palette import COLOURS
 from core.reporting.findings import findings

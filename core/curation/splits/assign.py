@@ -116,7 +116,7 @@ def _declared_splits(connection: Connection) -> dict[tuple[int, str], tuple[str,
 def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[FileKind, str | None]], Ints]:
     """Each kind of file with why it was left out, and five numbers a file, in order of id.
 
-    A file that has gone takes part without its label: it holds its group in place, and is assigned nowhere new.
+    A file that has gone takes part without its label: it holds its group in place.
     """
     declared = _declared_splits(connection)
     held = {name.casefold(): f"test_{name}" for name in settings.hold_out}
