@@ -36,7 +36,7 @@ def hashes(rows: int = 1_000_000, planted: int = 10_000) -> None:
     bits = random.permuted(np.tile(np.arange(64) < 32, (rows, 1)), axis=1)
     bits[-planted:] = bits[:planted] ^ random.permuted(np.tile(np.arange(64) < 8, (planted, 1)), axis=1)
     start = time.perf_counter()
-    pairs = close_pairs(np.packbits(bits, axis=1).view(np.uint64).ravel(), np.ones(rows, bool))
+    pairs, _ = close_pairs(np.packbits(bits, axis=1).view(np.uint64).ravel(), np.ones(rows, bool))
     found = np.count_nonzero(pairs[:, 1] - pairs[:, 0] == rows - planted)
     print(f"{rows:,} hashes: {found:,} of {planted:,} planted pairs, {len(pairs):,} in all")
     print(f"{time.perf_counter() - start:.1f} s, {peak(resource.RUSAGE_SELF)}")

@@ -26,15 +26,15 @@ from core.stats.rates import wilson
 from core.workspace import Workspace
 
 
-def framed(image: Image, luck: random.Random) -> Image:
+def framed(image: Image, chance: random.Random) -> Image:
     """The frame is added around the picture, or painted over its edge."""
     border = round(image.width * 0.1), round(image.height * 0.1)
-    return ImageOps.expand(luck.choice([image, ImageOps.crop(image, border)]), border)
+    return ImageOps.expand(chance.choice([image, ImageOps.crop(image, border)]), border)
 
 
-def captioned(image: Image, luck: random.Random) -> Image:
+def captioned(image: Image, chance: random.Random) -> Image:
     copy, (width, height) = image.copy(), image.size
-    paper, ink = luck.sample(["black", "white"], 2)
+    paper, ink = chance.sample(["black", "white"], 2)
     draw = ImageDraw.Draw(copy)
     draw.rectangle((0, round(height * 0.85), width, height), paper)
     draw.text((width * 0.04, height * 0.87), "The same words on every one", ink, font_size=height * 0.09)
@@ -47,9 +47,11 @@ EDITS = {
     "30% brighter": lambda image, _: ImageEnhance.Brightness(image).enhance(1.3),
     "grey": lambda image, _: image.convert("L"),
     "mirrored": lambda image, _: ImageOps.mirror(image),
-    "turned": lambda image, luck: image.transpose(luck.choice([Transpose.ROTATE_90, Transpose.ROTATE_270])),
-    "cropped to 85%": lambda image, luck: edits.crop(image, 0.85, luck.random(), luck.random()),
-    "cropped to 70%": lambda image, luck: edits.crop(image, 0.7, luck.random(), luck.random()),
+    "turned": lambda image, chance: image.transpose(
+        chance.choice([Transpose.ROTATE_90, Transpose.ROTATE_270])
+    ),
+    "cropped to 85%": lambda image, chance: edits.crop(image, 0.85, chance.random(), chance.random()),
+    "cropped to 70%": lambda image, chance: edits.crop(image, 0.7, chance.random(), chance.random()),
     "black frame": framed,
     "caption": captioned,
 }
@@ -72,7 +74,7 @@ def main() -> None:
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
     parser.add_argument("--seed", type=int, default=2)
     arguments = parser.parse_args()
-    luck = random.Random(arguments.seed)
+    chance = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
         workspace, folder = create(Workspace(Path(scratch, "workspace"))), Path(scratch, "copies").resolve()
         ingest(workspace, [arguments.folder])
@@ -82,12 +84,12 @@ def main() -> None:
         print(f"dedupe of {len(untouched):,} untouched images: {time.perf_counter() - start:.1f} s")
 
         originals = sorted(untouched)[arguments.half :: 2]
-        luck.shuffle(originals)
+        chance.shuffle(originals)
         folder.mkdir()
         made = {}
         for number, (original, edit) in enumerate(zip(originals, cycle(EDITS))):
             copy = folder / f"{number}.jpg"
-            EDITS[edit](load(original).image, luck).save(copy, quality=90)
+            EDITS[edit](load(original).image, chance).save(copy, quality=90)
             made[copy.as_posix()] = original, edit
         ingest(workspace, [folder])
         dedupe(workspace)

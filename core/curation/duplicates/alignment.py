@@ -51,7 +51,7 @@ def align(whole: Grey, part: Grey, guess: Pose, steps: int = 12) -> Alignment:
     if min(across, down) < SMALLEST_SIDE:
         return Alignment(guess)
     width, height = round(across / window.width), round(down / window.height)
-    fixed, moving = _shrink(template, across, down), _shrink(whole, width, height)
+    fixed, moving = shrink(template, across, down), shrink(whole, width, height)
     warp = np.array([[1, 0, window.left * width], [0, 1, window.top * height]], np.float32)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 1e-3)
     everywhere = np.ones(moving.shape, np.uint8)
@@ -79,18 +79,22 @@ def _cut(picture: Grey, view: Window) -> Grey:
     return picture[top : height - top, left : width - left]
 
 
-def _shrink(picture: Grey | Plane, width: int, height: int) -> Plane:
+def shrink(picture: Grey | Plane, width: int, height: int) -> Plane:
     return np.asarray(cv2.resize(picture.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA))
 
 
-def _blur(plane: Plane, sigma: float) -> Plane:
+def blur(plane: Plane, sigma: float) -> Plane:
     return np.asarray(cv2.GaussianBlur(plane, (0, 0), sigma))
+
+
+def fine_detail(plane: Plane) -> Plane:
+    return blur(plane, 0.7) - blur(plane, 1.5)
 
 
 def _detail(plane: Plane) -> tuple[Plane, float]:
     """Fine structure at even contrast, so that a frame or caption cannot outvote the rest; and its peak."""
-    detail = _blur(plane, 0.7) - _blur(plane, 1.5)
-    energy = _blur(detail * detail, 2.0)
+    detail = fine_detail(plane)
+    energy = blur(detail * detail, 2.0)
     return detail / np.sqrt(energy + NOISE**2), float(energy.max()) ** 0.5
 
 
@@ -98,7 +102,7 @@ def _agreement(first: Plane, second: Plane) -> tuple[float, float]:
     (one, peak), (other, other_peak) = _detail(first), _detail(second)
     height, width = first.shape
     if max(peak, other_peak) < SOFT and min(height, width) >= SMALLEST_HALVED:
-        return _agreement(_shrink(first, width // 2, height // 2), _shrink(second, width // 2, height // 2))
+        return _agreement(shrink(first, width // 2, height // 2), shrink(second, width // 2, height // 2))
     usable = (first < CLIPPED) == (second < CLIPPED)
     one, other = one * usable, other * usable
     slopes = np.stack([np.diff(one, axis=0)[:, 1:].ravel(), np.diff(one, axis=1)[1:].ravel()])

@@ -1,15 +1,17 @@
 """Clusters: files joined by identical bytes or by edges. Assigning, counting and listing them."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import starmap
 
-from sqlalchemy import Connection, Integer, bindparam, distinct, func, or_, select, update
+from sqlalchemy import Connection, Integer, bindparam, delete, distinct, func, or_, select, union, update
 
-from core.curation.duplicates.components import components
+from core.curation.duplicates.components import Components
 from core.manifest.database import reading
-from core.manifest.tables.curation import Edge, Separation
+from core.manifest.tables.curation import Compared, Edge, Separation
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.parallel import batched
 from core.workspace import Workspace
 
 STANDING = Separation.action.not_in(select(Separation.action).where(Separation.part.is_(None)))
@@ -97,12 +99,27 @@ class ClusterMember:
     evidence: str
 
 
-def linked_pictures(connection: Connection) -> dict[int, int]:
-    """Map each picture that has an edge to one picture of its cluster. Pictures that have gone take part."""
+def picture_components(connection: Connection) -> Components:
     edges = select(Edge.first_id, Edge.second_id)
     strongest = edges.order_by(Edge.evidence["similarity"].as_float().desc(), Edge.first_id, Edge.second_id)
     apart = select(Separation.action, Separation.picture_id, Separation.part.cast(Integer)).where(STANDING)
-    return components(connection.execute(strongest), connection.execute(apart))
+    return Components(connection.execute(strongest), connection.execute(apart))
+
+
+def linked_pictures(connection: Connection) -> dict[int, int]:
+    """Map each picture that has an edge to one picture of its cluster. Pictures that have gone take part."""
+    return picture_components(connection).roots()
+
+
+def search_neighbours_again(connection: Connection, picture_ids: Collection[int]) -> None:
+    """Call before these pictures stop linking others. Not every pair of a cluster has been compared, so
+    the next `dedupe` looks for the edges that hold the rest together."""
+    for ids in batched(picture_ids, 10_000):
+        neighbours = union(
+            select(Edge.first_id).where(Edge.second_id.in_(ids)),
+            select(Edge.second_id).where(Edge.first_id.in_(ids)),
+        )
+        connection.execute(delete(Compared).where(Compared.picture_id.in_(neighbours)))
 
 
 def recluster(connection: Connection) -> None:

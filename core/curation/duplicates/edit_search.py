@@ -14,7 +14,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from core.curation.duplicates.poses import ALL, MIDDLE, TURNS, Pose, Window, turned
+from core.curation.duplicates.poses import ALL, MIDDLE, TURNS, Guess, Pose, Window, turned
 
 Thumbnails = NDArray[np.uint8]  # pictures x side x side
 
@@ -57,7 +57,7 @@ class PictureIndex:
         labels = ids[:, None] * len(VIEWS) + np.arange(len(VIEWS))
         self._index.add_with_ids(_describe(thumbnails, VIEWS), labels.ravel())
 
-    def search(self, ids: NDArray[np.int64], thumbnails: Thumbnails) -> Iterator[tuple[int, int, Pose]]:
+    def search(self, ids: NDArray[np.int64], thumbnails: Thumbnails) -> Iterator[Guess]:
         """Yield (id asked, id found, how the found one lies in the asked one), likeliest first."""
         queries = _describe(thumbnails, tuple((window, 0) for window in WINDOWS))
         cosines, labels = (a.reshape(len(ids), -1) for a in self._index.search(queries, PER_WINDOW))

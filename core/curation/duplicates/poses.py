@@ -51,9 +51,16 @@ class Pose:
     view: Window = ALL
     turn: int = 0
 
+    @property
+    def extent(self) -> Window:
+        """Where all of the one picture lies in the other, which it may overhang."""
+        width, height = self.window.width / self.view.width, self.window.height / self.view.height
+        left, top = self.window.left - self.view.left * width, self.window.top - self.view.top * height
+        return Window(left, top, width, height)
+
     def describe(self) -> str:
         """The evidence in words, for the person who reviews a cluster."""
-        area = self.window.width * self.window.height / (self.view.width * self.view.height)
+        area = self.extent.width * self.extent.height
         shared = min(area, 1 / area)
         notes = [
             TURNS[self.turn],
@@ -61,6 +68,10 @@ class Pose:
             "same in the middle" if self.view != ALL else "",
         ]
         return ", ".join(filter(None, notes)) or "same picture"
+
+
+Guess = tuple[int, int, Pose]
+"""A picture's id, the id of one that may lie in it, and how."""
 
 
 def turned(pictures: NDArray[Any], turn: int) -> NDArray[Any]:

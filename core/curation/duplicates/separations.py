@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, insert, select
 
-from core.curation.duplicates.clusters import STANDING, recluster
+from core.curation.duplicates.clusters import STANDING, recluster, search_neighbours_again
 from core.errors import UsageError
 from core.manifest.database import reading, writing
 from core.manifest.tables.curation import Separation
@@ -44,6 +44,8 @@ def separate(
             connection.execute(
                 insert(Separation), [{"picture_id": c, "part": p, **common} for c, p in parts.items()]
             )
+            if rest:
+                search_neighbours_again(connection, different)
             recluster(connection)
 
 

@@ -7,7 +7,7 @@ from core.manifest.tables.base import Base, Id, Json, PictureKey, Timestamp
 
 
 class Edge(Base):
-    """Two pictures that show one picture, with the evidence. The smaller id comes first."""
+    """Two pictures that are copies of each other, with the evidence. The smaller id comes first."""
 
     __tablename__ = "edges"
     first_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True)
@@ -17,7 +17,10 @@ class Edge(Base):
 
 
 class Compared(Base):
-    """How far a picture has been searched for duplicates: 1 by hash, 2 for edited copies too."""
+    """How far a picture has been searched for duplicates: 1 by hash, 2 for edited copies too.
+
+    The depth is negative where only its thumbnail took part.
+    """
 
     __tablename__ = "compared"
     picture_id: Mapped[PictureKey]

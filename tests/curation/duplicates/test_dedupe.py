@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
-from core.curation.duplicates import clusters, edit_search
+from benchmarks.templates import inside, layouts
+from core.curation.duplicates import clusters, edit_search, linking
+from core.curation.duplicates.confirmation import confirm
 from core.curation.duplicates.dedupe import dedupe, unsearched
 from core.curation.duplicates.separations import rejoin, separate
 from core.datasets.ingest import ingest
-from core.errors import FauxlensError, UsageError
+from core.errors import UsageError
 from core.imaging import edits
 
 
@@ -148,12 +150,97 @@ def test_a_file_that_comes_back_meets_those_added_meanwhile(workspace, add, clus
     assert clustered() == [["a.png", "b.png"]]
 
 
-def test_a_file_replaced_since_ingest_is_named(workspace, add, photo, folder):
-    add({"a.png": photo(1), "b.png": edits.jpeg(photo(1), 80), "c.png": photo(2)})
-    shutil.copy(folder / "c.png", folder / "b.png")
-    with pytest.raises(FauxlensError, match=r"b\.png: changed since it was added"):
+@pytest.mark.parametrize("reason", ["missing", "changed since it was added"])
+def test_a_file_that_goes_or_changes_is_set_aside_by_name(
+    workspace, add, clustered, photo, folder, capsys, reason
+):
+    add({f"{n}{q}.png": edits.jpeg(photo(n), q) for n in (1, 2) for q in (60, 90)})
+    (folder / "160.png").unlink()
+    if reason != "missing":
+        shutil.copy(folder / "290.png", folder / "160.png")
+    dedupe(workspace)
+    assert capsys.readouterr().err.count(f"Set aside {folder / '160.png'}: {reason}") == 1
+    assert clustered() == [["160.png", "190.png"], ["260.png", "290.png"]]
+    assert unsearched(workspace) == 1
+
+
+@pytest.mark.parametrize("hashes_only", [True, False])
+@pytest.mark.parametrize("searched_before", [True, False])
+def test_a_copy_of_a_picture_that_has_gone_is_linked_to_it(
+    workspace, add, clustered, photo, folder, query, hashes_only, searched_before
+):
+    chosen = EDITS[:2] if hashes_only else EDITS
+    originals = {f"{n:02}a.png": photo(n, (200, 150)) for n in range(len(chosen))}
+    add(originals)
+    if searched_before:
         dedupe(workspace)
-    assert unsearched(workspace) == 3
+    for name in originals:
+        (folder / name).unlink()
+    copies = {f"{n:02}b.png": edit(originals[f"{n:02}a.png"]) for n, edit in enumerate(chosen)}
+    add(copies | {f"other{n}.png": photo(100 + n) for n in range(10)})
+    dedupe(workspace, hashes_only=hashes_only)
+    ids = dict(query(workspace, "SELECT rel_path, picture_id FROM images"))
+    expected = [(ids[original], ids[copy]) for original, copy in zip(originals, copies, strict=True)]
+    assert sorted(query(workspace, "SELECT first_id, second_id FROM edges")) == sorted(expected)
+    assert clustered() == []
+    assert dedupe(workspace, hashes_only=hashes_only).compared == 0
+
+
+@pytest.mark.parametrize("layout", layouts(Image.new("RGB", (1, 1))))
+def test_only_true_copies_cluster_in_a_shared_layout(workspace, add, clustered, photo, layout):
+    place = layouts(photo(0, 480))[layout]
+    pages = {f"{n:02}.png": place(photo(n, 200)) for n in range(1, 13)}
+    add(pages | {"copy.png": edits.jpeg(edits.scale(pages["02.png"], 0.7), 60)})
+    dedupe(workspace)
+    assert clustered() == [["02.png", "copy.png"]]
+
+
+def test_a_copy_is_found_among_many_with_its_hash(workspace, add, clustered, photo, query):
+    place = inside(photo(0, 256), 0.7, 0.1, 0.16, 0.16)
+    add({f"{n:02}.png": place(photo(n)) for n in range(1, 31)})
+    dedupe(workspace, hashes_only=True)
+    add({f"copy{n}.png": edits.jpeg(place(photo(n)), 80) for n in (3, 17)})
+    dedupe(workspace, hashes_only=True)
+    assert query(workspace, "SELECT count(DISTINCT phash) < 15 FROM pictures") == [(1,)]
+    assert clustered() == [["03.png", "copy3.png"], ["17.png", "copy17.png"]]
+
+
+def test_another_photo_in_the_frame_of_one_that_has_gone_is_no_copy(workspace, add, photo, folder, query):
+    place = layouts(photo(0))["app, small photo"]
+    add({"gone.png": place(photo(1))})
+    (folder / "gone.png").unlink()
+    add({f"{n}.png": place(photo(n)) for n in range(2, 8)} | {"copy.png": edits.jpeg(place(photo(1)), 60)})
+    dedupe(workspace)
+    linked = "SELECT rel_path FROM images JOIN edges ON picture_id IN (first_id, second_id) ORDER BY 1"
+    assert query(workspace, linked) == [("copy.png",), ("gone.png",)]
+
+
+@pytest.mark.parametrize("copies", [30, 120])
+def test_a_crowd_of_copies_costs_a_few_comparisons_each(
+    workspace, add, clustered, photo, monkeypatch, copies
+):
+    compared = []
+    monkeypatch.setenv("FAUXLENS_WORKERS", "1")
+    monkeypatch.setattr(linking, "PAIRS_A_TASK", 1)
+    monkeypatch.setattr(linking, "confirm", lambda pair: compared.append(pair) or confirm(pair))
+    add({f"{n}.png": edits.jpeg(photo(n % 2, 48), 35 + n // 2) for n in range(copies)})
+    dedupe(workspace)
+    assert [len(cluster) for cluster in clustered()] == [copies // 2] * 2
+    assert len(compared) <= 2 * copies
+
+
+def test_the_rest_of_a_cluster_holds_without_the_member_that_linked_it(
+    workspace, add, clustered, photo, monkeypatch, query
+):
+    monkeypatch.setattr(linking, "ENOUGH_EDGES", 0)
+    monkeypatch.setattr(linking, "PAIRS_A_TASK", 1)
+    monkeypatch.setenv("FAUXLENS_WORKERS", "1")
+    add({f"{quality}.png": edits.jpeg(photo(1), quality) for quality in (50, 70, 90)})
+    dedupe(workspace)
+    first, second = map(set, query(workspace, "SELECT first_id, second_id FROM edges"))
+    separate(workspace, first & second, first | second, "first", "apart")
+    dedupe(workspace, hashes_only=True)
+    assert [len(cluster) for cluster in clustered()] == [2]
 
 
 def test_an_empty_workspace_has_no_duplicates(workspace):
