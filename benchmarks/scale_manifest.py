@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from core.audits.lightness.finder import VERSION
 from core.curation.splits.assign import split
 from core.datasets.examine import DECODER
 from core.datasets.ingest import ingest
-from core.manifest.audits import save_audit
 from core.manifest.database import reading
 from core.manifest.decisions import decide
 from core.models import registry
 from core.models.training import train
-from core.review.similarity import DIMENSIONS, MAP_POINTS
+from core.review.similarity import DIMENSIONS, MAP_POINTS, MapLayout, map_result
 from core.workspace import Workspace
 
 FILES = 120
@@ -124,7 +124,8 @@ def score(database: sqlite3.Connection) -> None:
     database.execute(
         "INSERT OR IGNORE INTO lightness (picture_id, face_found, lightness, face)"
         f" SELECT picture_id, picture_id % 3 = 0, iif(picture_id % 3, NULL, 30 + 60 * {third}),"
-        " iif(picture_id % 3, NULL, json_object('box', json_array(0.2, 0.2, 0.8, 0.8))) FROM images"
+        " json_object('box', iif(picture_id % 3, NULL, json_array(0.2, 0.2, 0.8, 0.8)),"
+        f" 'finder', {VERSION}) FROM images"
     )
     database.commit()
 
@@ -147,9 +148,9 @@ def index(workspace: Workspace, rows: int) -> None:
     np.save(
         workspace.cache_dir / "similarity.npy", random.standard_normal(shape, np.float32) / DIMENSIONS**0.5
     )
-    contents = random.permutation(rows)[:MAP_POINTS].tolist()
-    places = random.normal(0, 20, (len(contents), 2)).round(2).tolist()
-    save_audit(workspace, "map", None, "made up", {"indexed": rows, "contents": contents, "places": places})
+    pictures = random.permutation(rows)[:MAP_POINTS].tolist()
+    places = random.normal(0, 20, (len(pictures), 2)).round(2).tolist()
+    map_result(workspace).replace(lambda: MapLayout(rows, pictures, places))
 
 
 if __name__ == "__main__":

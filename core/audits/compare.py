@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import select
 
-from core.audits import store
+from core.audits.evaluation.measure import scored_model
 from core.errors import UsageError
+from core.manifest import inputs
 from core.manifest.database import reading
 from core.manifest.filters import ALL_TESTS
+from core.manifest.results import Stored, StoredResult
 from core.manifest.tables.images import Image
 from core.models.evaluation_set import EvaluationSet, load_scored
 from core.stats.bootstrap import rate_difference
@@ -19,7 +21,7 @@ from core.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Side:
+class ComparedModel:
     model: str
     auc: Estimate
     confusion: Confusion
@@ -32,60 +34,47 @@ class Comparison:
     """Differences are the first model minus the second."""
 
     split: str
-    first: Side
-    second: Side
+    first: ComparedModel
+    second: ComparedModel
     auc: Difference
     accuracy: Difference
     recall: Difference
     false_positive_rate: Difference
 
-    @property
-    def sentence(self) -> str:
-        one, other = self.first.model, self.second.model
-        where = "test and held-out sets" if self.split == ALL_TESTS else self.split
-        name, gap = ("accuracy", self.accuracy) if self.auc.value is None else ("AUC", self.auc)
-        if gap.value is None:
-            return f"Too few to tell: {gap.count:,} images of {where} are scored by both and seen by neither."
-        verdict = {1: f"{one} is better", -1: f"{other} is better", 0: "Neither is shown to be better"}[
-            gap.sign
-        ]
-        differing = sum((*self.first.alone.values(), *self.second.alone.values()))
-        return (
-            f"{verdict} on {where}: the {name} of {one} minus that of {other} is {gap}. "
-            f"They disagree on {differing:,} images."
-        )
-
 
 def compare(workspace: Workspace, first: str, second: str, split: str = ALL_TESTS) -> Comparison:
-    """Compare the predictions in the manifest, on the images that both have scored and neither has seen."""
+    """Score what either model has not scored, then compare them, unless the stored result is current."""
+    names = scored_model(workspace, first), scored_model(workspace, second)
+    return _stored(workspace, *names, split).update(lambda: measure_comparison(workspace, *names, split))
+
+
+def stored_comparison(workspace: Workspace, first: str, second: str, split: str) -> Stored[Comparison] | None:
+    return _stored(workspace, first, second, split).read()
+
+
+def _stored(workspace: Workspace, first: str, second: str, split: str) -> StoredResult[Comparison]:
+    kind = f"comparison with {second} on {split}"
+    return StoredResult(workspace, Comparison, kind, [inputs.IMAGES], [first, second])
+
+
+def measure_comparison(workspace: Workspace, first: str, second: str, split: str) -> Comparison:
+    """Compare stored predictions on the pictures that are in both evaluation sets. Nothing is written."""
     if first == second:
         raise UsageError(f"Both models are {first}; name another to compare it with.")
-    inputs = store.revision(workspace, first, second)
-    if stored := store.load(workspace, Comparison, _kind(second, split), first, inputs):
-        return stored
     if split not in (valid := splits(workspace)):
         raise UsageError(f"Models cannot be compared on {split!r}. Choose from: {', '.join(valid)}.")
     one, other = (_within(load_scored(workspace, model), split) for model in (first, second))
     _, *shared = np.intersect1d(one.image_id, other.image_id, assume_unique=True, return_indices=True)
     one, other = one.where(shared[0]), other.where(shared[1])
     fake, groups = one.fake, one.groups
-    comparison = Comparison(
+    return Comparison(
         split,
-        _side(first, one, other),
-        _side(second, other, one),
+        _compared(first, one, other),
+        _compared(second, other, one),
         auc_difference(one.probability, other.probability, fake, groups),
         rate_difference(one.flagged == fake, other.flagged == fake, groups),
         *(rate_difference(one.flagged[part], other.flagged[part], groups[part]) for part in (fake, ~fake)),
     )
-    store.save(workspace, comparison, _kind(second, split), first, inputs)
-    return comparison
-
-
-def stored_comparison(
-    workspace: Workspace, first: str, second: str, split: str, *, current: bool = False
-) -> Comparison | None:
-    inputs = store.revision(workspace, first, second) if current else None
-    return store.load(workspace, Comparison, _kind(second, split), first, inputs)
 
 
 def splits(workspace: Workspace) -> list[str]:
@@ -95,17 +84,13 @@ def splits(workspace: Workspace) -> list[str]:
         return [ALL_TESTS, "val", *map(str, held)]
 
 
-def _kind(second: str, split: str) -> str:
-    return f"comparison with {second} on {split}"
-
-
 def _within(scored: EvaluationSet, split: str) -> EvaluationSet:
     return scored.held if split == ALL_TESTS else scored.where(scored.is_("split", split))
 
 
-def _side(model: str, own: EvaluationSet, other: EvaluationSet) -> Side:
+def _compared(model: str, own: EvaluationSet, other: EvaluationSet) -> ComparedModel:
     alone = own.flagged & ~other.flagged
-    return Side(
+    return ComparedModel(
         model,
         auc(own.probability, own.fake, own.groups),
         confusion(own.flagged, own.fake, own.groups),

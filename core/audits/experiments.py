@@ -23,7 +23,7 @@ class ExperimentScores(NamedTuple):
 
 
 def record(workspace: Workspace, rows: Iterable[tuple[str, int, float, bool, bool]]) -> None:
-    """Store rows of trial, image id, probability, flagged and flipped, but none without a score."""
+    """Store rows of experiment, image id, probability, flagged and flipped, but none without a score."""
     names = ("experiment", "image_id", "probability", "flagged", "flipped")
     values = [dict(zip(names, row, strict=True)) for row in rows if not np.isnan(row[2])]
     if values:
@@ -31,7 +31,7 @@ def record(workspace: Workspace, rows: Iterable[tuple[str, int, float, bool, boo
             connection.execute(insert(ExperimentScore).prefix_with("OR REPLACE"), values)
 
 
-def read(workspace: Workspace, trial: str, images: Sequence[int]) -> ExperimentScores:
+def read(workspace: Workspace, experiment: str, images: Sequence[int]) -> ExperimentScores:
     query = select(
         ExperimentScore.image_id,
         ExperimentScore.probability,
@@ -40,27 +40,25 @@ def read(workspace: Workspace, trial: str, images: Sequence[int]) -> ExperimentS
     )
     with reading(workspace) as connection:
         rows: dict[int, Any] = {
-            row[0]: row[1:] for row in connection.execute(query.filter_by(experiment=trial))
+            row[0]: row[1:] for row in connection.execute(query.filter_by(experiment=experiment))
         }
     table = np.array([rows.get(image, (np.nan, 0, 0)) for image in images], float).reshape(-1, 3)
     return ExperimentScores(table[:, 0], table[:, 1] == 1, table[:, 2] == 1)
 
 
-def keep_trials(workspace: Workspace, prefix: str, trials: Collection[str]) -> None:
-    """Drop an audit's earlier trials, once the result that linked to them has been replaced."""
+def keep_experiments(workspace: Workspace, prefix: str, experiments: Collection[str]) -> None:
+    """Drop an audit's earlier experiments, once the result that linked to them has been replaced."""
     with writing(workspace) as connection:
         connection.execute(
-            delete(ExperimentScore).where(_of(prefix), ExperimentScore.experiment.not_in(trials))
+            delete(ExperimentScore).where(_of(prefix), ExperimentScore.experiment.not_in(experiments))
         )
 
 
 def keep_images(workspace: Workspace, prefix: str, images: Collection[int]) -> None:
-    """Drop all other images from an audit's trials."""
+    """Drop all other images from an audit's experiments."""
     with reading(workspace) as connection:
-        others = set(connection.scalars(select(ExperimentScore.image_id).where(_of(prefix)))).difference(
-            images
-        )
-    for batch in batched(others, 10_000):
+        scored = set(connection.scalars(select(ExperimentScore.image_id).where(_of(prefix))))
+    for batch in batched(scored.difference(images), 10_000):
         with writing(workspace) as connection:
             connection.execute(
                 delete(ExperimentScore).where(_of(prefix), ExperimentScore.image_id.in_(batch))

@@ -81,10 +81,11 @@ def import_predictions(
 
 @audit.command()
 def generators(
-    design: Annotated[
+    scheme: Annotated[
         Literal["leave-out", "folds", "single"],
         typer.Option(
-            help="Leave out each generator, or each fold of the label table; or train on a single one."
+            "--design",
+            help="Leave out each generator, or each fold of the label table; or train on a single one.",
         ),
     ] = "leave-out",
     recipe: Annotated[str, typer.Option(help="As for `train`.")] = "auto",
@@ -107,11 +108,11 @@ def generators(
     fauxlens audit generators --design folds
     fauxlens audit generators --design single --as-published --seeds 3 --latex matrix.tex
     """
-    from core.audits.generators.audit import Options, audit_generators
+    from core.audits.generators.audit import GeneratorOptions, audit_generators
     from core.reporting import generators as view
 
     result = audit_generators(
-        workspace(), Options(design, recipe, as_published, seeds, limit, overrides(settings))
+        workspace(), GeneratorOptions(scheme, recipe, as_published, seeds, limit, overrides(settings))
     )
     for path, text in ((csv, view.as_csv(result)), (latex, view.as_latex(result, metric))):
         if path:
@@ -173,11 +174,23 @@ def compare(
     fauxlens audit compare auto-2 auto-1
     """
     from core.audits.compare import compare
-    from core.audits.evaluation.measure import scored_model
     from core.reporting.compare import overview
 
-    one, other = (scored_model(workspace(), name) for name in (first, second))
-    report(compare(workspace(), one, other, split), as_json, lambda result: _words(overview(result)))
+    report(compare(workspace(), first, second, split), as_json, lambda result: _words(overview(result)))
+
+
+@audit.command()
+def update(model: ModelName = None, as_json: AsJson = False) -> None:
+    """Run the audits whose results are out of date, each with the options of its last run.
+
+    \b
+    fauxlens audit update
+    """
+    from core.audits.update import update_results
+
+    updated = update_results(workspace(), model)
+    words = f"Updated: {', '.join(updated)}." if updated else "Every result is current."
+    report({"updated": updated}, as_json, lambda _: words)
 
 
 def _words(blocks: Iterable["Block"]) -> str:

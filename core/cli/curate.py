@@ -61,11 +61,13 @@ def shortcuts(selection: Selection = None, metadata: Metadata = None, as_json: A
     Example: fauxlens audit shortcuts --metadata genimage_metadata.csv
     """
     from core.curation.shortcuts.audit import audit_metadata, audit_shortcuts
+    from core.reporting.shortcuts import sentence
 
     if metadata and selection:
         raise UsageError("Give --selection or --metadata, not both.")
     result = audit_metadata(metadata) if metadata else audit_shortcuts(workspace(), selection)
-    report(result, as_json, lambda found: f"{found.sentence}\n\n{_aucs({'AUC': found})}")
+    words = f"{sentence(result)}\n\n{_aucs({'AUC': result})}"
+    report({"sentence": sentence(result), **vars(result)}, as_json, lambda _: words)
 
 
 @app.command()
@@ -148,16 +150,18 @@ def _free(path: Path, overwrite: bool) -> Path:
 
 
 def _aucs(audits: dict[str, "ShortcutAudit"]) -> str:
-    from core.curation.shortcuts.audit import side_by_side
+    from core.reporting.shortcuts import side_by_side
 
-    return table(["Trait", *audits], side_by_side(*audits.values()))
+    return table(["File property", *audits], side_by_side(*audits.values()))
 
 
 def _match(found: "Match") -> str:
+    from core.reporting.shortcuts import match_outcome, match_sentence
+
     rows = ((o.label, o.origin, o.available, o.kept, o.held_out or None) for o in found.origins)
     origins = table(["Label", "Generator or source", "Available", "Kept", "Held out"], rows)
     aucs = _aucs({"AUC before": found.before, "AUC after": found.after})
-    return f"{found.sentence}\n\n{origins}\n\n{aucs}\n\n{found.outcome}"
+    return f"{match_sentence(found)}\n\n{origins}\n\n{aucs}\n\n{match_outcome(found)}"
 
 
 def _export(done: "Export") -> str:

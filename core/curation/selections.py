@@ -1,4 +1,4 @@
-"""Selections: named sets of contents that training, audits and export can be limited to."""
+"""Selections: named sets of pictures that training, audits and export can be limited to."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,6 @@ from sqlalchemy import ColumnElement, Select, delete, insert, select
 
 from core.errors import UsageError
 from core.manifest.database import reading, writing
-from core.manifest.tables.base import Json
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.images import Image
 from core.parallel import batched
@@ -19,7 +18,7 @@ def selection_names(workspace: Workspace) -> list[str]:
 
 
 def members(workspace: Workspace, name: str) -> Select[int]:
-    """A query for the ids of the selection's contents."""
+    """A query for the ids of the selection's pictures."""
     if name not in (names := selection_names(workspace)):
         remedy = f"choose from {', '.join(names)}" if names else "make one with `fauxlens match`"
         raise UsageError(f"There is no selection named {name!r}; {remedy}.")
@@ -31,20 +30,15 @@ def within(workspace: Workspace, name: str | None) -> list[ColumnElement[bool]]:
     return [] if name is None else [Image.picture_id.in_(members(workspace, name))]
 
 
-def selection_report(workspace: Workspace, name: str) -> Json | None:
-    """What `match` said when it made the selection."""
-    with reading(workspace) as connection:
-        return connection.scalar(select(Selection.report).where(Selection.name == name))
-
-
-def save_selection(workspace: Workspace, name: str, picture_ids: Iterable[int], report: Json) -> None:
-    """Store a selection in place of any of that name. Models keep their own record of their images."""
-    named = Selection.name == name
+def save_selection(workspace: Workspace, name: str, picture_ids: Iterable[int]) -> None:
+    """Store a selection in place of any of that name, writing only what differs."""
+    wanted = set(picture_ids)
     with writing(workspace) as connection:
-        connection.execute(
-            delete(Selected).where(Selected.selection_id.in_(select(Selection.id).where(named)))
-        )
-        connection.execute(delete(Selection).where(named))
-        id = connection.scalar(insert(Selection).values(name=name, report=report).returning(Selection.id))
-        for chunk in batched(picture_ids, 10_000):
-            connection.execute(insert(Selected), [{"selection_id": id, "picture_id": c} for c in chunk])
+        connection.execute(insert(Selection).prefix_with("OR IGNORE").values(name=name))
+        number = connection.scalar(select(Selection.id).where(Selection.name == name))
+        own = Selected.selection_id == number
+        stored = set(connection.scalars(select(Selected.picture_id).where(own)))
+        for batch in batched(stored - wanted, 10_000):
+            connection.execute(delete(Selected).where(own, Selected.picture_id.in_(batch)))
+        for batch in batched(wanted - stored, 10_000):
+            connection.execute(insert(Selected), [{"selection_id": number, "picture_id": p} for p in batch])

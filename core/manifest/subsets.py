@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from sqlalchemy import insert, select
 
 from core.errors import UsageError
-from core.manifest.audits import digest
 from core.manifest.database import reading, writing
 from core.manifest.filters import ImageFilter
+from core.manifest.inputs import digest
 from core.manifest.tables.decisions import Subset, SubsetImage
 from core.manifest.tables.images import OK, Image
 from core.parallel import batched

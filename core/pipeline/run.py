@@ -19,6 +19,7 @@ from core.models import registry
 from core.models.prediction import predict
 from core.pipeline.challenger import contest
 from core.pipeline.losses import accept_losses, require_no_large_loss
+from core.reporting import shortcuts
 from core.reporting.findings import Finding, findings
 from core.reporting.verdict import verdict
 from core.review.similarity import index_images
@@ -72,7 +73,7 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
     workspace, scored = journal.workspace, 0
     journal.note(dedupe(workspace, hashes_only=hashes_only).sentence)
     journal.note(*split(workspace, hold_out).sentences)
-    journal.note(audit_shortcuts(workspace).sentence)
+    journal.note(shortcuts.sentence(audit_shortcuts(workspace)))
     try:
         if champion := registry.champion(workspace):
             scored = predict(workspace, champion)

@@ -89,8 +89,8 @@ def operating_point(evaluation: Evaluation, point: OperatingPoint) -> Iterator[B
             "line": {"color": COLOURS[label], "shape": "hv"},
         }
         for name, rate, label in (
-            ("fakes caught", "recall", "fake"),
-            ("reals flagged", "false_positive_rate", "real"),
+            ("recall", "recall", "fake"),
+            ("false-positive rate", "false_positive_rate", "real"),
         )
     ]
     marks = [
@@ -110,12 +110,12 @@ def operating_point(evaluation: Evaluation, point: OperatingPoint) -> Iterator[B
             ("chosen", point.threshold, OTHERS[0], "solid"),
         )
     ]
-    caught, alarms = point.recall.hits or 0, point.false_positive_rate.hits or 0
+    detected, false_positives = point.recall.hits or 0, point.false_positive_rate.hits or 0
     rows: list[list[Cell]] = [
         ["Threshold", f"{point.threshold:.4g}"],
-        ["Fakes caught", share(point.recall, replace(flagged, label="fake"))],
-        ["Reals flagged", share(point.false_positive_rate, replace(flagged, label="real"))],
-        ["F1", f"{2 * caught / (caught + alarms + point.recall.count):.3f}"],
+        ["Recall", share(point.recall, replace(flagged, label="fake"))],
+        ["False-positive rate", share(point.false_positive_rate, replace(flagged, label="real"))],
+        ["F1", f"{2 * detected / (detected + false_positives + point.recall.count):.3f}"],
     ]
     drawing = figure(traces, axis("Threshold", UNIT), PERCENT | UNIT, shapes=marks)
     yield Row([Chart("", drawing), Table(["On validation images", ""], rows)])
@@ -127,9 +127,11 @@ def worth(recall: Estimate, false_positive_rate: Estimate) -> Table:
     for prevalence in PREVALENCES:
         right = replace(flag_worth(recall, false_positive_rate, prevalence), hits=0)
         chance = f"{TOO_FEW if right.too_few else right.point} ({right.interval})"
-        alarms, low, high = (1000 * (1 - prevalence) * (x or 0) for x in astuple(false_positive_rate)[:3])
-        rows.append([f"{100 * prevalence:g}%", chance, f"{alarms:.1f} ({low:.1f}–{high:.1f})"])
-    return Table(["If this share is fake", "a flag is right", "False alarms per 1,000 images"], rows)
+        false_positives, low, high = (
+            1000 * (1 - prevalence) * (x or 0) for x in astuple(false_positive_rate)[:3]
+        )
+        rows.append([f"{100 * prevalence:g}%", chance, f"{false_positives:.1f} ({low:.1f}–{high:.1f})"])
+    return Table(["If this share is fake", "a flag is right", "False positives per 1,000 images"], rows)
 
 
 def _stages(result: SplitResult) -> list[tuple[str, Reliability]]:

@@ -8,16 +8,17 @@ from pathlib import PurePosixPath
 
 from sqlalchemy import select
 
-from core.audits.evaluation.measure import is_outside
+from core.audits.evaluation.measure import is_external
 from core.audits.labels import audit_labels
 from core.curation.duplicates.clusters import duplicates
-from core.curation.shortcuts.audit import audit_shortcuts
+from core.curation.shortcuts.audit import ShortcutAudit
 from core.curation.splits.plan import SplitSettings
 from core.detectors.recipes import RECIPES
 from core.manifest.database import reading
 from core.manifest.summary import summary
 from core.manifest.tables.images import LABELS, OK, Root
 from core.models import bundles, registry
+from core.reporting import shortcuts
 from core.reporting.blocks import Block, Cell, Row, Table, Text
 from core.workspace import Workspace
 
@@ -28,7 +29,7 @@ LIMITS = (
     "Fake means fully generated. Partly edited photographs and video were not measured.",
     "The labels are taken as right. Wrong ones lower every score, and can hide real errors.",
     "Intervals (95%) allow for the number of images and for duplicates among them. They do not allow for "
-    "the choice of generators and sources, nor for the luck of one training run.",
+    "the choice of generators and sources, nor for the variance between training runs.",
 )
 
 
@@ -58,11 +59,11 @@ def data_card(workspace: Workspace) -> Iterator[Block]:
     yield Row(tables)
 
 
-def leaks_and_shortcuts(workspace: Workspace, model: str) -> Iterator[Block]:
-    shortcuts, found = audit_shortcuts(workspace), duplicates(workspace)
-    yield Text(shortcuts.sentence, "lead")
-    if traits := [[t.title, t.auc.brief, "shortcut" * t.shortcut] for t in shortcuts.traits if t.auc]:
-        yield Table(["File trait", "AUC alone", ""], traits)
+def leaks_and_shortcuts(workspace: Workspace, model: str, audit: ShortcutAudit) -> Iterator[Block]:
+    found = duplicates(workspace)
+    yield Text(shortcuts.sentence(audit), "lead")
+    if rows := [[t.title, t.auc.brief, "shortcut" * t.shortcut] for t in audit.properties if t.auc]:
+        yield Table(["File property", "AUC alone", ""], rows)
     yield Text(found.sentence)
     if found.leaking:
         yield Text(
@@ -75,7 +76,7 @@ def leaks_and_shortcuts(workspace: Workspace, model: str) -> Iterator[Block]:
 
 
 def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
-    if is_outside(workspace, model):
+    if is_external(workspace, model):
         yield Text(
             f"{model} is a table of another detector's scores. What it was trained on is not known.", "lead"
         )
@@ -86,7 +87,7 @@ def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
         "Recipe": card.recipe,
         "Settings": json.dumps(card.settings) if card.settings else "the recipe's defaults",
         "Made": f"{card.created_at:%Y-%m-%d %H:%M} UTC",
-        "Fitted on": _images(card.images.get("train"))
+        "Trained on": _images(card.images.get("train"))
         + f" of the selection {card.selection}" * bool(card.selection),
         "Calibrated on": _images(card.images.get("val")),
         "Generators seen": ", ".join(name or "(not named)" for name in card.generators or [""]),
@@ -114,7 +115,7 @@ def reproduction(workspace: Workspace, model: str, label_version: int) -> Iterat
         "Split settings": ", ".join(f"{name} = {json.dumps(value)}" for name, value in vars(split).items()),
         "Labels version": f"{label_version}" + " (no review yet)" * (not label_version),
     }
-    if not is_outside(workspace, model):
+    if not is_external(workspace, model):
         card = registry.card(workspace, model)
         options = [f"--recipe {card.recipe} --seed {card.seed} --threshold {card.policy}"]
         options += [

@@ -28,8 +28,35 @@ def measured(model: str, split: str, **conditions: Any) -> ImageFilter:
     return ImageFilter(model=model, split=split, measured=1, **conditions)
 
 
+def sentences(evaluation: Evaluation) -> list[str]:
+    """One for each test set."""
+    return [split_sentence(result) for result in evaluation.tests] or [
+        f"{evaluation.model} has scored no labelled test image. "
+        "Add labelled images, then run `fauxlens split`."
+    ]
+
+
+def split_sentence(result: SplitResult) -> str:
+    recall, false_positives = result.confusion.recall, result.confusion.false_positive_rate
+    where = f"On {result.split} ({result.role})"
+    reasons = {"grouped with images it has seen": result.left_out, "without a score": result.unscored}
+    dropped = " and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
+    dropped = f" Left out: {dropped}." if dropped else ""
+    if not result.images:
+        return f"{where} nothing can be measured.{dropped}"
+    parts = ("detects", recall, "fakes"), ("wrongly flags", false_positives, "reals")
+    rates = [f"{verb} {estimate.of(things)}" for verb, estimate, things in parts if estimate.count]
+    if result.auc.value is None:
+        ranking = f"There are no {'reals' if recall.count else 'fakes'}, so there is no AUC."
+    else:
+        against = " against the reals of test" if result.against_test_reals else ""
+        baseline = f"; file properties alone reach {result.baseline.brief}" if result.baseline else ""
+        ranking = f"AUC{against} is {result.auc}{baseline}."
+    return f"{where} the model {' and '.join(rates)}. {ranking}{dropped}"
+
+
 def overview(evaluation: Evaluation) -> Iterator[Block]:
-    first, *others = evaluation.sentences
+    first, *others = sentences(evaluation)
     yield Text(first, "lead")
     yield from map(Text, others)
     if not evaluation.splits:
@@ -67,16 +94,18 @@ def curves(evaluation: Evaluation) -> Iterator[Block]:
         ]
 
     roc = [*lines("false_positive_rate", "recall", [0]), DIAGONAL]
-    caught = axis("Fakes caught (recall)", PERCENT, UNIT)
+    recall = axis("Recall", PERCENT, UNIT)
     yield Row(
         [
-            Chart("ROC curve", figure(roc, axis("Reals flagged", PERCENT, UNIT), caught, showlegend=True)),
+            Chart(
+                "ROC curve", figure(roc, axis("False-positive rate", PERCENT, UNIT), recall, showlegend=True)
+            ),
             Chart(
                 "Precision against recall",
                 figure(
                     lines("recall", "precision", []),
-                    caught,
-                    axis("Flags that are right", PERCENT, UNIT),
+                    recall,
+                    axis("Precision", PERCENT, UNIT),
                     showlegend=True,
                 ),
             ),
@@ -86,7 +115,7 @@ def curves(evaluation: Evaluation) -> Iterator[Block]:
 
 def detail(model: str, result: SplitResult) -> Iterator[Block]:
     if not result.images:
-        yield Text(result.sentence)
+        yield Text(split_sentence(result))
         return
     images, cells = measured(model, result.split), result.confusion
     matrix = [
@@ -95,7 +124,7 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
         if any(getattr(cells, name) for name in names)
     ]
     yield Row([Table(["Confusion matrix", "Called real", "Called fake"], matrix), histogram(model, result)])
-    for facet, title in (("generator", "Fakes caught, by generator"), ("source", "Reals flagged, by source")):
+    for facet, title in (("generator", "Recall by generator"), ("source", "False-positive rate by source")):
         parts = [part for part in result.slices if part.facet == facet]
         if any(part.name != NONE for part in parts):
             yield Text(title, "heading")
@@ -116,7 +145,7 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
                     :MOST_DRAWN
                 ]
             ]
-            yield Table([title, "Fakes caught", "Reals flagged"], rows)
+            yield Table([title, "Recall", "False-positive rate"], rows)
             if len(parts) > MOST_DRAWN:
                 yield Text(f"These {MOST_DRAWN} have the most errors; `evaluate --json` has more.", "note")
 
@@ -124,9 +153,9 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
 def errors(model: str, result: SplitResult, origin: Slice | None = None) -> Iterator[Block]:
     """The most confident mistakes, of one generator or source if one is given."""
     images = narrowed(measured(model, result.split), origin) if origin else measured(model, result.split)
-    caught = origin.recall if origin else result.confusion.recall
+    recall = origin.recall if origin else result.confusion.recall
     flagged = origin.false_positive_rate if origin else result.confusion.false_positive_rate
-    if missed := caught.count - (caught.hits or 0):
+    if missed := recall.count - (recall.hits or 0):
         yield Pictures(f"Fakes missed: {missed:,}", replace(images, outcome="false_negative"))
     if flagged.hits:
         yield Pictures(f"Reals flagged: {flagged.hits:,}", replace(images, outcome="false_positive"))
@@ -174,10 +203,10 @@ def _column(model: str, result: SplitResult) -> dict[str, Cell]:
         "Kind": result.role,
         "Images": count(result.images, images),
         "AUC": measure(result.auc, None if result.against_test_reals else images),
-        "AUC of file traits alone": measure(result.baseline),
+        "AUC of file properties alone": measure(result.baseline),
         "Accuracy": share(cells.accuracy, replace(images, outcome="right")),
-        "Fakes caught (recall)": share(cells.recall, replace(images, outcome="true_positive")),
-        "Reals flagged": share(cells.false_positive_rate, replace(images, outcome="false_positive")),
+        "Recall": share(cells.recall, replace(images, outcome="true_positive")),
+        "False-positive rate": share(cells.false_positive_rate, replace(images, outcome="false_positive")),
         "Precision": share(cells.precision, replace(images, outcome="true_positive")),
         "F1": measure(cells.f1, images),
         "Unsure, yet counted": share(result.unsure, replace(images, outcome="unsure"))
@@ -219,7 +248,7 @@ def _origins(images: ImageFilter, facet: str, parts: list[Slice]) -> Iterator[Bl
     drawing = figure(
         [trace], PERCENT | UNIT, {"autorange": "reversed", "type": "category"}, 70 + 31 * len(shown)
     )
-    columns = [facet.capitalize(), "In training", "Caught" if fake else "Flagged", "Errors"]
+    columns = [facet.capitalize(), "In training", "Recall" if fake else "False-positive rate", "Errors"]
     yield Row([Chart("", drawing, [hits]), Table(columns, rows)])
     if len(parts) > MOST_DRAWN:
         yield Text(

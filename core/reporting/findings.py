@@ -6,13 +6,14 @@ from typing import Literal
 
 from core.audits.labels import audit_labels
 from core.curation.duplicates.clusters import duplicates
-from core.curation.shortcuts.audit import stored_audit
+from core.curation.shortcuts.audit import stored_shortcuts
 from core.manifest.filters import ImageFilter
 from core.manifest.runs import FAILED, INTERRUPTED, recent_runs
 from core.manifest.summary import summary
 from core.manifest.tables.images import FORGOTTEN, GONE, MISSING, OK
 from core.models.history import judgements
 from core.models.promotion import champion
+from core.reporting import shortcuts
 from core.reporting.verdict import verdict
 from core.workspace import Workspace
 
@@ -28,6 +29,8 @@ class Finding:
     """The workbench's page that shows more."""
     images: ImageFilter | None = None
     queue: str | None = None
+    current: bool = True
+    """False where it comes from a result that is out of date. The sentence says so too."""
 
 
 def findings(workspace: Workspace) -> list[Finding]:
@@ -50,7 +53,7 @@ def _files(workspace: Workspace) -> Iterator[Finding]:
         sentence = f"{gone:,} {'file is' if gone == 1 else 'files are'} missing, and so in no split or queue."
         yield Finding("note", sentence, "browse", ImageFilter(status=MISSING))
     waiting: dict[str, tuple[Severity, str]] = {
-        "conflict": ("problem", "the same bytes as a file with the other label"),
+        "conflict": ("problem", "the same picture as a file with the other label"),
         "disputed": ("warning", "reviewers who disagree"),
         "unlabelled": ("note", "no label yet"),
     }
@@ -65,11 +68,14 @@ def _curation(workspace: Workspace) -> Iterator[Finding]:
     if found.leaking:
         yield Finding("problem", f"{found.sentence} Run `fauxlens split` to repair the leak.", "clusters")
     elif found.clusters:
-        repaired = " The splits in use keep each cluster on one side." if found.across_splits else ""
+        repaired = " The splits in use keep each cluster in one split." if found.across_splits else ""
         severity: Severity = "warning" if found.conflicting or found.across_splits else "note"
         yield Finding(severity, found.sentence + repaired, "clusters")
-    if audit := stored_audit(workspace):
-        yield Finding("problem" if audit.shortcut else "note", audit.sentence, "shortcuts")
+    if audit := stored_shortcuts(workspace):
+        sentence = "Out of date: " * (not audit.current) + shortcuts.sentence(audit.value)
+        yield Finding(
+            "problem" if audit.value.shortcut else "note", sentence, "shortcuts", current=audit.current
+        )
     if (labels := audit_labels(workspace, limit=0)).likely_wrong:
         yield Finding("warning", labels.sentence, "review", queue="wrong_labels")
 
@@ -78,7 +84,9 @@ def _model(workspace: Workspace) -> Iterator[Finding]:
     if (name := champion(workspace).model) is None:
         return
     for check in verdict(workspace, name).checks:
-        yield Finding(_TONES[check.tone], f"{check.title}: {check.sentence}", check.page)
+        yield Finding(
+            _TONES[check.tone], f"{check.title}: {check.sentence}", check.page, current=check.current
+        )
     for gate in judgements(workspace, name):
         if gate.judgement.outcome == "worse":
             sentence = (

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from statistics import fmean, stdev
 from typing import Literal
 
-from core.audits.generators.audit import Cell as Result
-from core.audits.generators.audit import GeneratorAudit
+from core.audits.generators.audit import GeneratorAudit, MatrixCell
 from core.manifest.filters import ImageFilter
 from core.reporting.blocks import Block, Cell, Chart, Table, Text, measure, share
 from core.reporting.charts import axis, figure, plain
 from core.spreadsheet import write_csv
 
 Metric = Literal["auc", "accuracy", "recall"]
-METRICS: dict[Metric, str] = {"auc": "AUC", "accuracy": "Balanced accuracy", "recall": "Fakes caught"}
+METRICS: dict[Metric, str] = {"auc": "AUC", "accuracy": "Balanced accuracy", "recall": "Recall"}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -28,8 +27,22 @@ _LATEX = {
 }
 
 
+def sentence(audit: GeneratorAudit) -> str:
+    first, unseen = audit.pooled[0], [c for c in audit.cells if c.unseen and c.auc.value is not None]
+    if not unseen:
+        return "No fit was tested on both reals and a generator that it had not seen."
+    worst = min(unseen, key=lambda cell: cell.auc.value or 0)
+    values = [pooled.auc.value or 0 for pooled in audit.pooled]
+    seeds = f" Over {len(values)} seeds AUC runs from {min(values):.3f} to {max(values):.3f}."
+    return (
+        f"On generators that it was not trained on, the recipe {audit.options.recipe} reaches "
+        f"AUC {first.auc}. At a 5% false-positive rate its recall is {first.recall_at_5_percent}."
+        f"{seeds * (len(values) > 1)} The hardest is {worst.tested}, at AUC {worst.auc.brief}."
+    )
+
+
 def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
-    yield Text(audit.sentence, "lead")
+    yield Text(sentence(audit), "lead")
     yield from (Text(f"Skipped {reason}.", "warning") for reason in audit.skipped)
     yield _heat_map(audit, metric)
     rows: list[list[Cell]] = [
@@ -39,14 +52,15 @@ def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
             measure(cell.auc),
             share(cell.recall, _fakes(cell, "flagged")),
             share(
-                cell.false_positive_rate, ImageFilter(trial=cell.trial, label="real", trial_outcome="flagged")
+                cell.false_positive_rate,
+                ImageFilter(trial=cell.experiment, label="real", trial_outcome="flagged"),
             ),
         ]
         for cell in sorted((c for c in audit.cells if c.unseen), key=lambda cell: cell.auc.value or 0)[:30]
     ]
     if rows:
         yield Table(
-            ["Trained", "Unseen generator, hardest first", "AUC", "Fakes caught", "Reals flagged"], rows
+            ["Trained", "Unseen generator, hardest first", "AUC", "Recall", "False-positive rate"], rows
         )
     repair = (
         "As published: no JPEG pass on lossless files, leaked training copies kept, and a threshold of 0.5."
@@ -116,26 +130,26 @@ def _latex(text: str) -> str:
     )
 
 
-def _grid(audit: GeneratorAudit) -> tuple[list[str], list[str], dict[tuple[str, str], list[Result]]]:
+def _grid(audit: GeneratorAudit) -> tuple[list[str], list[str], dict[tuple[str, str], list[MatrixCell]]]:
     grid = defaultdict(list)
     for cell in audit.cells:
         grid[cell.trained, cell.tested].append(cell)
     return list(dict.fromkeys(row for row, _ in grid)), sorted({column for _, column in grid}), grid
 
 
-def _values(cells: list[Result], metric: Metric) -> list[float]:
+def _values(cells: list[MatrixCell], metric: Metric) -> list[float]:
     values = (cell.accuracy if metric == "accuracy" else getattr(cell, metric).value for cell in cells)
     return [value for value in values if value is not None]
 
 
-def _summary(cells: list[Result], metric: Metric, places: int = 3) -> str:
+def _summary(cells: list[MatrixCell], metric: Metric, places: int = 3) -> str:
     if not (values := _values(cells, metric)):
         return ""
     return f"{fmean(values):.{places}f}" + (f" ± {stdev(values):.{places}f}" if len(values) > 1 else "")
 
 
-def _fakes(cell: Result, outcome: str | None = None) -> ImageFilter:
-    return ImageFilter(trial=cell.trial, label="fake", generator=cell.tested, trial_outcome=outcome)
+def _fakes(cell: MatrixCell, outcome: str | None = None) -> ImageFilter:
+    return ImageFilter(trial=cell.experiment, label="fake", generator=cell.tested, trial_outcome=outcome)
 
 
 def _heat_map(audit: GeneratorAudit, metric: Metric) -> Chart:
@@ -154,7 +168,7 @@ def _heat_map(audit: GeneratorAudit, metric: Metric) -> Chart:
             "size": 12,
         },
         "hovertext": [
-            f"AUC {c.auc}<br>Caught {c.recall}<br>Reals flagged {c.false_positive_rate}" for c, *_ in filled
+            f"AUC {c.auc}<br>Recall {c.recall}<br>False positives {c.false_positive_rate}" for c, *_ in filled
         ],
         "hoverinfo": "text",
         "marker": {

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from core.audits.lightness.audit import LightnessAudit
-from core.manifest.filters import ALL_TESTS, ImageFilter
+from core.audits.lightness.audit import ClassErrors, LightnessAudit
+from core.manifest.filters import ALL_TESTS
 from core.palette import COLOURS
-from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, count, share
+from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, share
 from core.reporting.charts import PERCENT, axis, estimates, figure
 from core.reporting.evaluation import measured
 
@@ -16,7 +16,33 @@ MEANING = (
     "face. It belongs to the picture: light, exposure and make-up all move it. It is not race, ethnicity or "
     "skin colour. The face finder misses some faces, and mistakes some other things for one."
 )
-_TITLES = {"real": "Reals flagged", "fake": "Fakes missed"}
+_TITLES = {"real": "False-positive rate", "fake": "Miss rate"}
+
+
+def sentence(audit: LightnessAudit) -> str:
+    if not audit.examined:
+        return "No image is large enough to hold a face of 64 px, so there is no lightness to audit."
+    if not audit.edges:
+        return f"No face was found in {audit.examined:,} images, so there is no lightness to audit."
+    return " ".join(map(class_sentence, audit.classes))
+
+
+def class_sentence(errors: ClassErrors) -> str:
+    name, test = _TITLES[errors.label].lower(), errors.trend
+    images = f"{test.count:,} {errors.label} test faces"
+    if test.outcome == "too few":
+        wrong = sum(band.hits or 0 for band in errors.bands)
+        return (
+            f"Too few to tell whether the {name} changes with lightness: {wrong:,} wrong among "
+            f"{images}. Seeing it triple would take about {test.needed:,} faces."
+        )
+    if test.outcome == "none":
+        return f"The {name} shows no trend with lightness (p = {test.p_value:.2g}; {images})."
+    filled = [band for band in errors.bands if band.count]
+    return (
+        f"The {name} {test.outcome} with lightness (p = {test.p_value:.2g}): from {filled[0]} "
+        f"on the darkest faces to {filled[-1]} on the lightest."
+    )
 
 
 def band_names(audit: LightnessAudit) -> list[str]:
@@ -31,9 +57,9 @@ def band_names(audit: LightnessAudit) -> list[str]:
 
 def overview(audit: LightnessAudit) -> Iterator[Block]:
     if not audit.edges:
-        yield Text(audit.sentence, "lead")
+        yield Text(sentence(audit), "lead")
         return
-    yield from (Text(errors.sentence, "lead") for errors in audit.classes)
+    yield from (Text(class_sentence(errors), "lead") for errors in audit.classes)
     yield Text(MEANING, "note")
     names, charts, columns = band_names(audit), [], []
     for errors in audit.classes:
@@ -54,12 +80,8 @@ def overview(audit: LightnessAudit) -> Iterator[Block]:
     found: list[list[Cell]] = [
         [
             errors.label,
-            share(errors.faces_found, ImageFilter(label=errors.label, face=1)),
-            count(
-                errors.faces_found.count - (errors.faces_found.hits or 0),
-                ImageFilter(label=errors.label, face=0),
-            ),
+            share(errors.faces_found, measured(audit.model, ALL_TESTS, label=errors.label, face=1)),
         ]
         for errors in audit.classes
     ]
-    yield Table(["All examined images", "Face found", "No face found"], found)
+    yield Table(["Examined test images", "Face found"], found)

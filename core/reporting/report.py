@@ -1,37 +1,34 @@
 """One self-contained HTML file that says whether a model can be trusted, and why."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-from sqlalchemy import func, select
-
-from core.audits import store
-from core.audits.compare import Comparison, compare
-from core.audits.evaluation.measure import Evaluation, measure, scored_model
+from core.audits.compare import stored_comparison
+from core.audits.evaluation.measure import Evaluation, stored_evaluation
 from core.audits.generators.audit import stored_generator_audits
-from core.audits.lightness.audit import measure as measure_lightness
-from core.audits.lightness.faces import examine
+from core.audits.lightness.audit import stored_lightness
 from core.audits.robustness.audit import stored_robustness
-from core.curation.shortcuts.audit import audit_shortcuts
+from core.audits.update import quick_audits_due
+from core.curation.shortcuts.audit import stored_shortcuts
 from core.errors import UsageError
-from core.manifest.audits import digest
-from core.manifest.database import reading
-from core.manifest.summary import summary
-from core.manifest.tables.audits import Audit
+from core.manifest.filters import ALL_TESTS
+from core.manifest.inputs import digest
+from core.manifest.results import Stored
 from core.models import registry
 from core.reporting import calibration, cards, generators, lightness, robustness
 from core.reporting import compare as compare_view
 from core.reporting import evaluation as evaluation_view
-from core.reporting.blocks import Block, Text
+from core.reporting.blocks import OUT_OF_DATE, Block, Text
 from core.reporting.verdict import verdict
 from core.workspace import Workspace, replacing
 
 TEMPLATE = Path(__file__).with_name("report.html.jinja")
 _START = "<!doctype html><!-- Fauxlens report "
-_STALE = Text("The labels or splits have changed since this audit was run.", "warning")
+T = TypeVar("T")
 
 
 def write_report(workspace: Workspace, model: str | None = None, output: Path | None = None) -> Path:
@@ -41,54 +38,54 @@ def write_report(workspace: Workspace, model: str | None = None, output: Path | 
         raise UsageError(f"A report is an HTML file, and {path} does not end in .html; choose another name.")
     if not output and path.exists() and not _first_line(path).startswith(_START):
         raise UsageError(f"{path} is not a Fauxlens report, so it is kept. Name another file with --output.")
-    name = scored_model(workspace, model)
-    examine(workspace)
-    stamp = _refresh(workspace, name)
-    if _first_line(path) != stamp:
+    content = _content(workspace, registry.resolve(workspace, model))
+    if _first_line(path) != _stamp(content):
         with replacing(path) as draft:
-            draft.write_text(report_html(workspace, name), encoding="utf-8")
+            draft.write_text(_render(content), encoding="utf-8")
     return path
 
 
-def report_html(workspace: Workspace, name: str) -> str:
-    """The report, from the predictions and faces that the manifest holds. No model runs."""
-    stamp, evaluation, faces = (
-        _refresh(workspace, name),
-        measure(workspace, name),
-        measure_lightness(workspace, name),
-    )
-    rival = _against_champion(workspace, name)
+def report_html(workspace: Workspace, model: str) -> str:
+    """What `write_report` would write."""
+    return _render(_content(workspace, model))
+
+
+def _content(workspace: Workspace, model: str) -> dict[str, Any]:
+    """The template's variables, once the quick audits are up to date."""
+    for run in quick_audits_due(workspace, model).values():
+        run()
+    evaluation, champion = stored_evaluation(workspace, model), registry.champion(workspace)
+    rival = stored_comparison(workspace, model, champion, ALL_TESTS) if champion else None
     sections: dict[str, Iterable[Block]] = {
         "Data": cards.data_card(workspace),
-        "Leaks and shortcuts": cards.leaks_and_shortcuts(workspace, name),
-        "Model": cards.model_card(workspace, name),
-        "Evaluation": _evaluation(evaluation),
-        "Calibration": _calibration(evaluation),
+        "Leaks and shortcuts": _dated(
+            stored_shortcuts(workspace), partial(cards.leaks_and_shortcuts, workspace, model)
+        ),
+        "Model": cards.model_card(workspace, model),
+        "Evaluation": _dated(evaluation, _evaluation),
+        "Calibration": _dated(evaluation, _calibration),
         "Generators": _generators(workspace),
-        "Robustness": _robustness(workspace, name),
-        "Lightness": lightness.overview(faces),
-        **({"Against the champion": compare_view.overview(rival)} if rival else {}),
+        "Robustness": _robustness(workspace, model),
+        "Lightness": _dated(stored_lightness(workspace, model), lightness.overview),
+        "Against the champion": _dated(rival, compare_view.overview),
         "Limits": map(Text, cards.LIMITS),
-        "To reproduce it": cards.reproduction(workspace, name, evaluation.label_version),
+        "To reproduce it": cards.reproduction(
+            workspace, model, evaluation.value.label_version if evaluation else 0
+        ),
     }
-    return f"{stamp}\n{_render(workspace, evaluation, sections)}"
+    return {
+        "verdict": verdict(workspace, model),
+        "test": evaluation and evaluation.value.headline,
+        "sections": {title: shown for title, blocks in sections.items() if (shown := list(blocks))},
+    }
 
 
-def _refresh(workspace: Workspace, name: str) -> str:
-    """Bring the quick audits up to date. Returns the report's first line, which names all that is in it."""
-    results = measure(workspace, name), measure_lightness(workspace, name), _against_champion(workspace, name)
-    audit_shortcuts(workspace)
-    with reading(workspace) as connection:
-        audits = connection.scalar(select(func.group_concat(Audit.inputs)))
-    return f"{_START}{digest(results, audits, summary(workspace).rows, version('fauxlens'))} -->"
+def _stamp(content: dict[str, Any]) -> str:
+    """The report's first line. A report that would say the same is not written again."""
+    return f"{_START}{digest(content)} -->"
 
 
-def _against_champion(workspace: Workspace, name: str) -> Comparison | None:
-    champion = registry.champion(workspace)
-    return compare(workspace, name, champion) if champion and champion != name else None
-
-
-def _render(workspace: Workspace, evaluation: Evaluation, sections: dict[str, Iterable[Block]]) -> str:
+def _render(content: dict[str, Any]) -> str:
     from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs
 
@@ -96,13 +93,14 @@ def _render(workspace: Workspace, evaluation: Evaluation, sections: dict[str, It
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["shape"] = lambda block: type(block).__name__
-    return environment.from_string(TEMPLATE.read_text("utf-8")).render(
-        verdict=verdict(workspace, evaluation.model),
-        test=evaluation.headline,
-        sections=sections,
-        written=datetime.now(UTC),
-        plotly=get_plotlyjs(),
-    )
+    template = environment.from_string(TEMPLATE.read_text("utf-8"))
+    return f"{_stamp(content)}\n{template.render(content, written=datetime.now(UTC), plotly=get_plotlyjs())}"
+
+
+def _dated(stored: Stored[T] | None, view: Callable[[T], Iterable[Block]]) -> Iterator[Block]:
+    if stored:
+        yield from [] if stored.current else [Text(OUT_OF_DATE, "warning")]
+        yield from view(stored.value)
 
 
 def _first_line(path: Path) -> str:
@@ -132,14 +130,12 @@ def _generators(workspace: Workspace) -> Iterator[Block]:
     if not (audits := stored_generator_audits(workspace)):
         yield Text("Not run. `fauxlens audit generators` tests a recipe on generators that it has not seen.")
     for audit in audits:
-        yield Text(audit.options.title, "heading")
-        yield from [_STALE] * (audit.revision != store.revision(workspace))
-        yield from generators.overview(audit)
+        yield Text(audit.value.options.title, "heading")
+        yield from _dated(audit, generators.overview)
 
 
 def _robustness(workspace: Workspace, model: str) -> Iterator[Block]:
     if audit := stored_robustness(workspace, model):
-        yield from [_STALE] * (audit.revision != store.revision(workspace, model))
-        yield from robustness.overview(audit)
+        yield from _dated(audit, robustness.overview)
     else:
         yield Text("Not run. `fauxlens audit robustness` tests compressed, resized and filtered images.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from core.audits.robustness.audit import PerturbationResult, Robustness
-from core.audits.robustness.perturbations import ALTERATIONS
+from core.audits.robustness.perturbations import PERTURBATIONS
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.parallel import batched
@@ -14,16 +14,32 @@ from core.reporting.charts import OTHERS, UNIT, estimates, figure
 
 _LINES = (
     ("AUC", "auc", OTHERS[0], None),
-    ("fakes caught", "recall", COLOURS["fake"], "fake"),
-    ("reals flagged", "false_positive_rate", COLOURS["real"], "real"),
+    ("recall", "recall", COLOURS["fake"], "fake"),
+    ("false-positive rate", "false_positive_rate", COLOURS["real"], "real"),
 )
 
 
+def sentence(audit: Robustness) -> str:
+    harmful, edits = [o for o in audit.outcomes if o.hurts], f"{len(audit.outcomes)} edits"
+    worst = max(harmful or audit.outcomes, key=lambda outcome: outcome.loss)
+    found = f"Too few images to tell whether any of {edits} hurts the model."
+    if harmful or audit.holds:
+        found = f"Of {edits}, {len(harmful) or 'none'} clearly hurt{'s' * (len(harmful) < 2)} the model."
+    rates = (
+        ("recall", audit.untouched.recall, worst.recall),
+        ("the false-positive rate", audit.untouched.false_positive_rate, worst.false_positive_rate),
+    )
+    changes = [
+        f"{name} goes from {old.point} to {new.point} ({new.basis})" for name, old, new in rates if new.count
+    ]
+    return f"{found} After the worst, “{worst.title}”, {' and '.join(changes)}." if worst.loss > 0 else found
+
+
 def overview(audit: Robustness) -> Iterator[Block]:
-    yield Text(audit.sentence, "lead")
+    yield Text(sentence(audit), "lead")
     charts = [
-        _curves(ALTERATIONS[key].title, [audit.untouched, *outcomes])
-        for key, outcomes in groupby(audit.outcomes, lambda outcome: outcome.alteration)
+        _curves(PERTURBATIONS[key].title, [audit.untouched, *outcomes])
+        for key, outcomes in groupby(audit.outcomes, lambda outcome: outcome.perturbation)
     ]
     for chart in charts[:1]:
         chart.figure["layout"]["showlegend"] = True
@@ -34,11 +50,11 @@ def overview(audit: Robustness) -> Iterator[Block]:
             measure(outcome.auc, _images(outcome, None)),
             share(outcome.recall, _images(outcome, "fake")),
             share(outcome.false_positive_rate, _images(outcome, "real")),
-            share(outcome.flipped, _flipped(audit, outcome)) if outcome.alteration else "–",
+            share(outcome.flipped, _flipped(audit, outcome)) if outcome.perturbation else "–",
         ]
         for outcome in (audit.untouched, *audit.outcomes)
     ]
-    yield Table(["Edit", "AUC", "Fakes caught", "Reals flagged", "Calls flipped"], rows)
+    yield Table(["Edit", "AUC", "Recall", "False-positive rate", "Calls flipped"], rows)
     yield Text(
         "Each edit is applied to the same test images, real and fake alike, with the threshold unchanged. "
         "An edit hurts when it surely worsens AUC or either rate, by 0.05 or more.",
@@ -55,11 +71,11 @@ def flips(audit: Robustness, outcome: PerturbationResult) -> Iterator[Block]:
 
 
 def _images(outcome: PerturbationResult, label: str | None) -> ImageFilter:
-    return ImageFilter(trial=outcome.trial, label=label, trial_outcome="flagged" if label else None)
+    return ImageFilter(trial=outcome.experiment, label=label, trial_outcome="flagged" if label else None)
 
 
 def _flipped(audit: Robustness, outcome: PerturbationResult) -> ImageFilter:
-    return ImageFilter(model=audit.model, trial=outcome.trial, trial_outcome="flipped")
+    return ImageFilter(model=audit.model, trial=outcome.experiment, trial_outcome="flipped")
 
 
 def _curves(title: str, outcomes: list[PerturbationResult]) -> Chart:

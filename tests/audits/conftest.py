@@ -20,10 +20,10 @@ def held_out(workspace, image_tree, tmp_path):
 
 
 @pytest.fixture
-def outside(query, tmp_path):
-    """`outside(workspace, name)` imports noisy scores, and returns them by path."""
+def external(query, tmp_path):
+    """`external(workspace, name)` imports noisy scores, and returns them by path."""
 
-    def make(workspace, name="outside", seed=0, gap=0.3):
+    def make(workspace, name="external", seed=0, gap=0.3):
         random = np.random.default_rng(seed)
         files = query(workspace, "SELECT min(path), label FROM v_images GROUP BY sha256 ORDER BY 1")
         scores = {

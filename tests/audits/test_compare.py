@@ -7,11 +7,12 @@ from core.curation.splits.assign import split
 from core.errors import FauxlensError, UsageError
 from core.models.external import import_predictions
 from core.models.training import train
-from core.reporting.compare import disagreements, overview
+from core.reporting.compare import disagreements, overview, sentence
+from core.reporting.evaluation import sentences
 
 
-def test_two_detectors_are_compared_on_the_same_images(held_out, outside, query, check_links):
-    sharp, blunt = outside(held_out, "sharp", gap=0.45), outside(held_out, "blunt", seed=1, gap=0)
+def test_two_detectors_are_compared_on_the_same_images(held_out, external, query, check_links):
+    sharp, blunt = external(held_out, "sharp", gap=0.45), external(held_out, "blunt", seed=1, gap=0)
     files = dict(query(held_out, "SELECT path, label = 'fake' FROM v_images WHERE split LIKE 'test%'"))
     aucs = [
         roc_auc_score(list(files.values()), [scores[path] for path in files]) for scores in (sharp, blunt)
@@ -19,20 +20,20 @@ def test_two_detectors_are_compared_on_the_same_images(held_out, outside, query,
     found = compare(held_out, "sharp", "blunt")
     differing = sum((sharp[path] >= 0.5) != (blunt[path] >= 0.5) for path in files)
     assert found.auc.value == pytest.approx(aucs[0] - aucs[1])
-    assert found.sentence.startswith("sharp is better")
-    assert found.sentence.endswith(f"They disagree on {differing} images.")
+    assert sentence(found).startswith("sharp is better")
+    assert sentence(found).endswith(f"They disagree on {differing} images.")
     assert check_links(held_out, [*overview(found), *disagreements(found)]) >= 10
-    assert "accuracy" in compare(held_out, "sharp", "blunt", "test_scans").sentence
+    assert "accuracy" in sentence(compare(held_out, "sharp", "blunt", "test_scans"))
     with pytest.raises(UsageError, match="Choose from: tests, val, test, test_gamma"):
         compare(held_out, "sharp", "blunt", "train")
 
 
-def test_what_either_model_has_seen_is_left_out_for_both(held_out, outside, check_links):
-    outside(held_out)
+def test_what_either_model_has_seen_is_left_out_for_both(held_out, external, check_links):
+    external(held_out)
     model = train(held_out, "forensic").model
     split(held_out, ["beta"])
     clean = next(result.images for result in evaluate(held_out).splits if result.split == "test_beta")
-    found = compare(held_out, "outside", model, "test_beta")
+    found = compare(held_out, "external", model, "test_beta")
     assert found.first.confusion.recall.count == clean < 30
     assert check_links(held_out, overview(found))
 
@@ -52,7 +53,7 @@ def test_a_table_is_read_as_people_save_it_and_gaps_are_counted(ingested, query,
         (0.25, "fake"),
         (0.9, "fake"),
     ]
-    assert f"Left out: {len(names) - 2} without a score." in evaluate(ingested, "vendor").sentence
+    assert f"Left out: {len(names) - 2} without a score." in sentences(evaluate(ingested, "vendor"))[0]
     with pytest.raises(UsageError, match="already a model"):
         import_predictions(ingested, table, "vendor")
 

@@ -31,9 +31,9 @@ def change(workspace, sql):
         connection.exec_driver_sql(sql)
 
 
-def test_every_split_agrees_with_scikit_learn(held_out, outside, query):
-    outside(held_out)
-    results = by_split(held_out, "outside")
+def test_every_split_agrees_with_scikit_learn(held_out, external, query):
+    external(held_out)
+    results = by_split(held_out, "external")
     assert {name: result.role for name, result in results.items()} == {
         "val": "validation",
         "test": "in distribution",
@@ -46,7 +46,8 @@ def test_every_split_agrees_with_scikit_learn(held_out, outside, query):
     assert results["test"].baseline.count == len(fake)
     against_reals = query(held_out, ROWS + "split = 'test_gamma' OR split = 'test' AND label = 'real'")
     assert results["test_gamma"].auc.value == pytest.approx(metrics.roc_auc_score(*np.array(against_reals).T))
-    assert "There are no fakes, so there is no AUC." in results["test_scans"].sentence
+    assert results["test_gamma"].baseline.count == len(against_reals)
+    assert "There are no fakes, so there is no AUC." in evaluation.split_sentence(results["test_scans"])
     json.dumps([asdict(result) for result in results.values()], allow_nan=False)
 
 
@@ -63,7 +64,7 @@ def test_every_count_opens_exactly_its_images(held_out, check_links):
     assert check_links(held_out, blocks) > 200
 
 
-def test_a_late_hold_out_is_not_unseen_and_what_was_fitted_on_is_left_out(held_out, query):
+def test_a_late_hold_out_is_not_unseen_and_what_was_trained_on_is_left_out(held_out, query):
     train(held_out, "forensic")
     [(fitted,)] = query(
         held_out, "SELECT count(*) FROM v_images WHERE generator = 'beta' AND split != 'test'"
@@ -75,10 +76,10 @@ def test_a_late_hold_out_is_not_unseen_and_what_was_fitted_on_is_left_out(held_o
     assert seen == {"alpha": True, "beta": True, "gamma": False, "camera": True, "scans": False}
 
 
-def test_nothing_is_called_unseen_where_the_record_cannot_say(held_out, outside):
-    outside(held_out)
+def test_nothing_is_called_unseen_where_the_record_cannot_say(held_out, external):
+    external(held_out)
     change(held_out, "UPDATE images SET generator = NULL WHERE generator = 'beta'")
-    for model in ("outside", train(held_out, "forensic").model):
+    for model in ("external", train(held_out, "forensic").model):
         assert by_split(held_out, model)["test_gamma"].slices[0].seen is None
 
 
@@ -97,9 +98,9 @@ def test_a_copy_of_a_training_image_is_left_out(held_out, query, tmp_path, delet
     assert (result.images, result.left_out) == (12, 1)
 
 
-def test_the_score_is_shown_before_and_after_review(held_out, outside, query):
-    outside(held_out, gap=0.05)
-    before = by_split(held_out, "outside")["test"]
+def test_the_score_is_shown_before_and_after_review(held_out, external, query):
+    external(held_out, gap=0.05)
+    before = by_split(held_out, "external")["test"]
     wrong = query(
         held_out,
         "SELECT i.id, i.picture_id, predicted FROM v_predictions p JOIN images i ON i.id = image_id "
@@ -109,60 +110,40 @@ def test_the_score_is_shown_before_and_after_review(held_out, outside, query):
         decide(held_out, {image: content}, decision, "first", "false_positives", picked="score")
         for (image, content, _), decision in zip(wrong, (wrong[0][2], "exclude"), strict=False)
     ]
-    assert stored_evaluation(held_out, "outside", current=True) is None
-    after = evaluate(held_out, "outside")
+    assert not stored_evaluation(held_out, "external").current
+    after = evaluate(held_out, "external")
     [then] = after.corrections
     assert (then.accuracy, then.auc) == (before.confusion.accuracy, before.auc)
     assert (then.reviewed, then.changed, then.helped) == (2, 2, 2)
     assert after.headline.confusion.accuracy.hits == before.confusion.accuracy.hits + 1
     assert "likely too high" in list(evaluation.overview(after))[-1].text
-    assert "likely too high" in str(verdict(held_out, "outside").checks)
+    assert "likely too high" in str(verdict(held_out, "external").checks)
     for action in actions:
         undo(held_out, action, "first")
-    assert evaluate(held_out, "outside").headline.confusion == before.confusion
+    assert evaluate(held_out, "external").headline.confusion == before.confusion
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        "label = 'real'",
-        "side = 'val'",
-        "generator = 'x'",
-        "category = 'x'",
-        "group_id = 1",
-        "status = 'missing'",
-    ],
-)
-def test_any_change_to_a_test_image_makes_the_result_stale(ingested, outside, edit):
-    outside(ingested)
-    assert evaluate(ingested, "outside") == stored_evaluation(ingested, "outside", current=True)
-    last = "SELECT max(id) FROM images WHERE split = 'test' AND label = 'fake'"
-    change(ingested, f"UPDATE images SET {edit} WHERE id = ({last})")
-    assert stored_evaluation(ingested, "outside", current=True) is None
-    assert stored_evaluation(ingested, "outside") is not None
-
-
-def test_members_are_listed_and_one_at_chance_is_named(held_out, outside):
-    outside(held_out, gap=0.6)
+def test_members_are_listed_and_one_at_chance_is_named(held_out, external):
+    external(held_out, gap=0.6)
     change(held_out, "UPDATE predictions SET members = json_object('sharp', probability, 'blind', 0.4)")
-    result = by_split(held_out, "outside")["test"]
+    result = by_split(held_out, "external")["test"]
     assert [(m.name, m.auc.value, m.f1.value, m.chance) for m in result.members] == [
         ("sharp", 1, 1, False),
         ("blind", 0.5, 0, True),
     ]
-    assert "no better than chance" in str(list(evaluation.detail("outside", result)))
+    assert "no better than chance" in str(list(evaluation.detail("external", result)))
 
 
-def test_a_workspace_of_reals_alone_gets_plain_statements(workspace, image_tree, outside, cli, tmp_path):
+def test_a_workspace_of_reals_alone_gets_plain_statements(workspace, image_tree, external, cli, tmp_path):
     ingest(workspace, [image_tree(tmp_path / "images", {"real": 30}, size=(32, 32))])
     split(workspace)
-    outside(workspace)
-    shown = cli("evaluate", "--model", "outside").stdout
+    external(workspace)
+    shown = cli("evaluate", "--model", "external").stdout
     assert "There are no fakes, so there is no AUC." in shown
     assert "Calibration cannot be measured" in shown
     assert "nan" not in shown.lower()
-    assert "No image is large enough" in cli("audit", "lightness", "--model", "outside").stdout
-    assert json.loads(cli("report", "--model", "outside", "--json").stdout)["tone"] != "good"
+    assert "No image is large enough" in cli("audit", "lightness", "--model", "external").stdout
+    assert json.loads(cli("report", "--model", "external", "--json").stdout)["tone"] != "good"
 
 
 def test_with_nothing_new_no_heavy_library_loads_and_the_report_stays(ingested):

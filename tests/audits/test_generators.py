@@ -1,30 +1,31 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from core.audits.generators import schemes
-from core.audits.generators.audit import Options, audit_generators
+from core.audits.generators.audit import GeneratorOptions, audit_generators
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.errors import FauxlensError
 from core.manifest.database import writing
 from core.models import fitting
-from core.reporting.generators import as_csv, as_latex, overview
+from core.reporting.generators import as_csv, as_latex, overview, sentence
 
 
-def planned(workspace, design, repaired=True):
-    return schemes.fits(design, schemes.pool(workspace, 1000, repaired=repaired), 1000, repaired=repaired)
+def planned(workspace, scheme, repaired=True):
+    return schemes.fits(scheme, schemes.pool(workspace, 1000, repaired=repaired), 1000, repaired=repaired)
 
 
-@pytest.mark.parametrize("design", ["leave-out", "folds", "single"])
-def test_no_fit_sees_its_test_groups_or_anything_held_out(held_out, design):
+@pytest.mark.parametrize("scheme", ["leave-out", "folds", "single"])
+def test_no_fit_sees_its_test_groups_or_anything_held_out(held_out, scheme):
     with writing(held_out) as connection:
         connection.exec_driver_sql("UPDATE images SET fold = id % 3, group_id = id % 130")
-    fits = planned(held_out, design)
+    fits = planned(held_out, scheme)
     assert sum(fit.left_out for fit in fits) > 0
     for fit in fits:
         fitted = fit.train + fit.val
@@ -33,7 +34,7 @@ def test_no_fit_sees_its_test_groups_or_anything_held_out(held_out, design):
         assert not {item.example.origin for item in fitted} & {
             "gamma",
             "scans",
-            fit.name.removeprefix("without ") * (design == "leave-out"),
+            fit.name.removeprefix("without ") * (scheme == "leave-out"),
         }
 
 
@@ -50,13 +51,16 @@ def test_as_published_keeps_the_leak_that_repair_removes(workspace, image_tree, 
 
 
 def test_the_matrix_is_measured_from_the_stored_scores(held_out, query, check_links, monkeypatch):
-    audit = audit_generators(held_out, Options(recipe="forensic"))
+    audit = audit_generators(held_out, GeneratorOptions(recipe="forensic"))
     unseen = {(cell.trained, cell.tested) for cell in audit.cells if cell.unseen}
     assert unseen == {(f"without {name}", tested) for name in ("alpha", "beta") for tested in (name, "gamma")}
     for cell in audit.cells:
         sql = "SELECT label = 'fake', probability FROM experiment_scores JOIN v_images USING (image_id) "
         rows = query(
-            held_out, sql + "WHERE trial = ? AND (label = 'real' OR generator = ?)", cell.trial, cell.tested
+            held_out,
+            sql + "WHERE experiment = ? AND (label = 'real' OR generator = ?)",
+            cell.experiment,
+            cell.tested,
         )
         assert cell.auc.value == pytest.approx(roc_auc_score(*np.array(rows).T))
     assert audit.pooled[0].recall_at_5_percent.count == 72
@@ -67,14 +71,16 @@ def test_the_matrix_is_measured_from_the_stored_scores(held_out, query, check_li
     monkeypatch.setattr(
         fitting, "fit", lambda *args, **more: seeds.append(args[3].seed) or fit(*args, **more)
     )
-    assert "Over 2 seeds" in audit_generators(held_out, Options(recipe="forensic", seeds=2)).sentence
+    assert "Over 2 seeds" in sentence(
+        audit_generators(held_out, GeneratorOptions(recipe="forensic", seeds=2))
+    )
     assert seeds == [1, 1]
 
 
 def test_names_stay_text_in_csv_and_latex(ingested):
     with writing(ingested) as connection:
         connection.exec_driver_sql(r"UPDATE images SET generator = '=a_b&\input{x}' WHERE generator = 'beta'")
-    audit = audit_generators(ingested, Options("single", "forensic", as_published=True))
+    audit = audit_generators(ingested, GeneratorOptions("single", "forensic", as_published=True))
     assert {row["tested"] for row in csv.DictReader(as_csv(audit).splitlines())} == {
         "alpha",
         r"'=a_b&\input{x}",
@@ -92,8 +98,17 @@ def test_the_command_writes_its_files(ingested, cli, query, tmp_path):
     assert query(ingested, "SELECT min(flagged = (probability >= 0.5)) FROM experiment_scores") == [(1,)]
 
 
-def test_a_design_that_the_data_cannot_give_says_what_to_add(ingested):
+def test_a_scheme_that_the_data_cannot_give_says_what_to_add(ingested):
     with pytest.raises(FauxlensError, match="`fold` column"):
-        audit_generators(ingested, Options("folds", "forensic"))
+        audit_generators(ingested, GeneratorOptions("folds", "forensic"))
     with pytest.raises(FauxlensError, match="raise the limit"):
-        audit_generators(ingested, Options(recipe="forensic", limit=1))
+        audit_generators(ingested, GeneratorOptions(recipe="forensic", limit=1))
+
+
+def test_a_file_that_cannot_be_read_does_not_stop_the_audit(ingested, query):
+    sql = "SELECT min(path) FROM v_images WHERE label = 'real' GROUP BY split"
+    for (path,) in query(ingested, sql):
+        Path(path).write_bytes(b"damaged")
+    [(reals,)] = query(ingested, "SELECT count(*) FROM v_images WHERE label = 'real' AND split = 'test'")
+    audit = audit_generators(ingested, GeneratorOptions(recipe="forensic"))
+    assert [cell.false_positive_rate.count for cell in audit.cells] == [reals - 1] * 4

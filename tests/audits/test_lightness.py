@@ -10,27 +10,17 @@ from core.datasets.roots import RootOptions
 from core.manifest.database import writing
 from core.manifest.tables.audits import Lightness
 from core.models.external import import_predictions
-from core.reporting.lightness import overview
+from core.reporting.lightness import overview, sentence
 from core.reporting.verdict import verdict
 
 
-def test_a_set_without_faces_says_so_and_is_examined_once(ingested, outside, image_tree, query, tmp_path):
+def test_a_set_without_faces_says_so_and_is_examined_once(ingested, external, image_tree, query, tmp_path):
     ingest(ingested, [image_tree(tmp_path / "small", {"real": 3}, size=(63, 200), seed=1)])
-    outside(ingested)
-    audit = audit_lightness(ingested, "outside")
-    assert audit.sentence == "No face was found in 80 images, so there is no lightness to audit."
+    external(ingested)
+    audit = audit_lightness(ingested, "external")
+    assert sentence(audit) == "No face was found in 80 images, so there is no lightness to audit."
     assert query(ingested, "SELECT count(*), sum(face_found), max(band) FROM v_lightness") == [(80, 0, None)]
     assert examine(ingested) == 0
-
-
-def test_real_faces_fall_into_fifths(workspace, shared, outside, query):
-    ingest(workspace, sorted((shared / "faces" / "fake").rglob("*.jpg"))[:10], RootOptions(label="fake"))
-    split(workspace)
-    outside(workspace)
-    assert "Too few to tell" in audit_lightness(workspace, "outside").sentence
-    assert query(workspace, "SELECT band FROM v_lightness ORDER BY lightness") == [
-        (n // 2 + 1,) for n in range(10)
-    ]
 
 
 def test_errors_on_dark_faces_are_found_and_lead_to_their_images(
@@ -40,7 +30,7 @@ def test_errors_on_dark_faces_are_found_and_lead_to_their_images(
         workspace, [image_tree(tmp_path / "images", {"real": 110}, size=(32, 32))], RootOptions(split="test")
     )
     split(workspace)
-    files = query(workspace, "SELECT picture_id, path FROM v_images JOIN images ON id = image_id")
+    files = query(workspace, "SELECT picture_id, path FROM v_images")
     values = [*np.linspace(20, 80, 100).tolist(), *[None] * 10]
     flagged = [*range(12), 25, 45, 100]
     with writing(workspace) as connection:
@@ -60,7 +50,7 @@ def test_errors_on_dark_faces_are_found_and_lead_to_their_images(
     assert [(band.hits, band.count) for band in reals.bands] == [(12, 20), (1, 20), (1, 20), (0, 20), (0, 20)]
     assert reals.bands[-1].brief == "0.0% (0.0–16.1%)"
     assert (reals.no_face.basis, reals.faces_found.basis) == ("1 of 10", "100 of 110")
-    assert "false-positive rate falls with lightness" in audit.sentence
-    assert check_links(workspace, overview(audit)) == 6
+    assert "false-positive rate falls with lightness" in sentence(audit)
+    assert check_links(workspace, overview(audit)) == 5
     evaluate(workspace, "biased")
     assert "darker and lighter faces" in verdict(workspace, "biased").headline

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from core.audits.robustness.audit import audit_robustness
-from core.audits.robustness.perturbations import ALTERATIONS
+from core.audits.robustness.perturbations import PERTURBATIONS
 from core.errors import FauxlensError, UsageError
 from core.imaging.loader import load
 from core.models import registry
@@ -12,20 +12,20 @@ from core.models.training import train
 from core.reporting.robustness import overview
 
 
-@pytest.mark.parametrize("key", ALTERATIONS)
+@pytest.mark.parametrize("key", PERTURBATIONS)
 def test_each_edit_changes_the_picture_the_same_way_every_time(photo, key):
-    alteration, image = ALTERATIONS[key], photo(0, (90, 60))
-    edited = [alteration.apply(image, strength) for strength in alteration.strengths]
+    perturbation, image = PERTURBATIONS[key], photo(0, (90, 60))
+    edited = [perturbation.apply(image, strength) for strength in perturbation.strengths]
     assert len({picture.tobytes() for picture in (image, *edited)}) == len(edited) + 1
-    assert edited == [alteration.apply(image, strength) for strength in alteration.strengths]
-    assert alteration.apply(photo(0, (1, 2)), alteration.strengths[-1]).mode == "RGB"
+    assert edited == [perturbation.apply(image, strength) for strength in perturbation.strengths]
+    assert perturbation.apply(photo(0, (1, 2)), perturbation.strengths[-1]).mode == "RGB"
 
 
 def test_scores_are_those_of_the_edited_files(held_out, query, check_links, tmp_path):
     train(held_out, "forensic")
     audit = audit_robustness(held_out, limit=20, only=["jpeg", "blur"])
     assert (audit.untouched.recall.count, audit.untouched.false_positive_rate.count) == (10, 10)
-    assert any(outcome.hurts for outcome in audit.outcomes if outcome.alteration == "blur")
+    assert any(outcome.hurts for outcome in audit.outcomes if outcome.perturbation == "blur")
     assert check_links(held_out, overview(audit)) > 8
 
     outcome, model = (
@@ -35,8 +35,8 @@ def test_scores_are_those_of_the_edited_files(held_out, query, check_links, tmp_
     rows = query(
         held_out,
         "SELECT path, split, t.probability, flipped, predicted FROM experiment_scores t "
-        "JOIN v_predictions USING (image_id) WHERE trial = ?",
-        outcome.trial,
+        "JOIN v_predictions USING (image_id) WHERE experiment = ?",
+        outcome.experiment,
     )
     assert len(rows) == 20
     for path, split, probability, flipped, untouched in rows:
@@ -63,9 +63,9 @@ def test_only_new_edits_are_scored_and_old_samples_are_dropped(held_out, query, 
     assert query(held_out, "SELECT count(DISTINCT image_id) FROM experiment_scores") == [(2,)]
 
 
-def test_what_cannot_be_done_is_refused_by_name(ingested, outside):
-    outside(ingested)
+def test_what_cannot_be_done_is_refused_by_name(ingested, external):
+    external(ingested)
     with pytest.raises(FauxlensError, match="table of imported scores"):
-        audit_robustness(ingested, "outside")
+        audit_robustness(ingested, "external")
     with pytest.raises(UsageError, match="Choose from: jpeg"):
         audit_robustness(ingested, only=["sepia"])

@@ -17,7 +17,7 @@ from core.errors import FauxlensError, UsageError
 from core.workspace import Workspace
 
 
-def random_traits(seed, rows=900):
+def random_properties(seed, rows=900):
     random = np.random.default_rng(seed)
     fake = random.random(rows) < 0.4
     lossless = fake & (random.random(rows) < 0.5)
@@ -36,7 +36,7 @@ def random_traits(seed, rows=900):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_classes_and_generators_balance_and_held_out_sets_stay_whole(seed):
-    table = random_traits(seed)
+    table = random_properties(seed)
     kept, _ = matched(table, MatchSettings(seed=seed))
     assert kept[table["split"] == "test_wild"].all()
     for splits in (["train", "val"], ["test"]):
@@ -49,7 +49,7 @@ def test_classes_and_generators_balance_and_held_out_sets_stay_whole(seed):
 
 
 def test_test_images_and_row_order_decide_nothing():
-    table = random_traits(0)
+    table = random_properties(0)
     fitted = table[table["split"].isin(["train", "val"])]
     kept = matched(table, MatchSettings())[0][fitted.index]
     assert kept.equals(matched(fitted[::-1], MatchSettings())[0].sort_index())
@@ -66,7 +66,7 @@ def test_a_selection_removes_the_shortcut_and_can_be_rebuilt(workspace, image_tr
     assert "width" in preview.before.found
     assert "width" not in preview.after.found
 
-    assert match(workspace, "even", MatchSettings(seed=3)) == preview == stored_match(workspace, "even")
+    assert match(workspace, "even", MatchSettings(seed=3)) == preview == stored_match(workspace, "even").value
     first = query(workspace, "SELECT picture_id FROM selected ORDER BY 1")
     match(workspace, "even", match_settings(workspace, "even"))
     assert query(workspace, "SELECT picture_id FROM selected ORDER BY 1") == first

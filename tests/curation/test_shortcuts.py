@@ -2,18 +2,19 @@ import numpy as np
 import pytest
 
 from core.curation.shortcuts.audit import (
+    audit_properties,
     audit_shortcuts,
-    audit_traits,
-    bin_filter,
-    shortcut_baseline,
-    stored_audit,
+    metadata_baseline,
+    stored_shortcuts,
 )
 from core.curation.shortcuts.baseline import cross_validated
-from core.curation.shortcuts.properties import manifest_traits
+from core.curation.shortcuts.properties import manifest_properties
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.decisions import decide
 from core.manifest.filters import count_images
+from core.manifest.results import Stored
+from core.reporting.shortcuts import bin_filter, sentence
 
 
 @pytest.fixture
@@ -27,49 +28,43 @@ def biased(workspace, image_tree, tmp_path):
     return workspace
 
 
-def test_format_is_exposed_and_size_is_not(biased):
+def test_format_is_exposed_and_size_is_not(biased, query):
     audit = audit_shortcuts(biased)
     assert {"format", "jpeg_quality", "jpeg_tables", "subsampling"} <= set(audit.found)
     assert not {"width", "height", "shape", "has_exif"} & set(audit.found)
-    assert audit.together.value == shortcut_baseline(biased).value == 1
+    test = [picture for (picture,) in query(biased, "SELECT picture_id FROM images WHERE split = 'test'")]
+    assert audit.together.value == metadata_baseline(biased)(test).value == 1
 
 
 def test_every_bar_leads_to_its_images(biased):
-    for trait in audit_shortcuts(biased).traits:
+    for found in audit_shortcuts(biased).properties:
         for label in ("real", "fake"):
-            linked = [count_images(biased, bin_filter(trait.name, b, label)) for b in trait.distribution.bins]
-            assert linked == trait.distribution.of_class(label)
+            linked = [count_images(biased, bin_filter(found.name, b, label)) for b in found.distribution.bins]
+            assert linked == found.distribution.of_class(label)
             assert sum(linked) == 40
 
 
 def test_the_audit_is_kept_until_a_label_changes(biased, query):
     audit = audit_shortcuts(biased)
-    assert stored_audit(biased, current=True) == audit
+    assert stored_shortcuts(biased) == Stored(audit, current=True)
     decide(
         biased, dict(query(biased, "SELECT id, picture_id FROM images LIMIT 1")), "exclude", "first", "test"
     )
-    assert stored_audit(biased, current=True) is None
+    assert stored_shortcuts(biased) == Stored(audit, current=False)
     assert audit_shortcuts(biased).images == 79
-
-
-def test_a_held_out_generator_is_measured_against_test_reals(biased, query):
-    split(biased, ["g0"])
-    ((reals,),) = query(biased, "SELECT count(*) FROM images WHERE split = 'test' AND label = 'real'")
-    assert shortcut_baseline(biased, "test_g0").count == 20 + reals
-    assert shortcut_baseline(biased, "test_absent") is None
 
 
 def test_shuffled_labels_show_no_shortcut(workspace, shared):
     ingest(workspace, [shared / "field"])
-    table = manifest_traits(workspace)
-    assert {"width", "height", "shape"} == set(audit_traits(table).found)
+    table = manifest_properties(workspace)
+    assert {"width", "height", "shape"} == set(audit_properties(table).found)
     for seed in range(3):
         shuffled = table.assign(fake=np.random.default_rng(seed).permutation(table["fake"]))
-        assert not audit_traits(shuffled).shortcut
+        assert not audit_properties(shuffled).shortcut
 
 
 def test_copies_of_one_image_cannot_vouch_for_each_other(biased):
-    table = manifest_traits(biased)[["key", "group", "fake"]].assign(
+    table = manifest_properties(biased)[["key", "group", "fake"]].assign(
         width=np.random.default_rng(0).permutation(80)
     )
     copies = table.loc[table.index.repeat(12)].reset_index(drop=True)
@@ -78,7 +73,7 @@ def test_copies_of_one_image_cannot_vouch_for_each_other(biased):
 
 
 def test_too_few_images_say_so(workspace, image_tree, tmp_path):
-    assert "Too few" in audit_shortcuts(workspace).sentence
+    assert "Too few" in sentence(audit_shortcuts(workspace))
     ingest(workspace, [image_tree(tmp_path / "images", {"real": 3, "fake": 1})])
-    assert "Too few" in audit_shortcuts(workspace).sentence
-    assert shortcut_baseline(workspace) is None
+    assert "Too few" in sentence(audit_shortcuts(workspace))
+    assert metadata_baseline(workspace)([1, 2, 3, 4]) is None

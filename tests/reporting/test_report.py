@@ -7,11 +7,11 @@ from core.reporting.report import write_report
 HOSTILE = """</script><img src=x onerror="document.title='run'"><a href='x'>'{{7*7}}"""
 
 
-def test_the_report_opens_offline_and_names_stay_text(held_out, outside, page, tmp_path):
+def test_the_report_opens_offline_and_names_stay_text(held_out, external, page, tmp_path):
     with writing(held_out) as connection:
         connection.exec_driver_sql("UPDATE images SET generator = ? WHERE generator = 'beta'", (HOSTILE,))
-    outside(held_out, gap=0)
-    path = write_report(held_out, "outside")
+    external(held_out, gap=0)
+    path = write_report(held_out, "external")
     assert str(tmp_path) not in path.read_text()
     requests, errors = [], []
     page.context.set_offline(True)
@@ -26,11 +26,11 @@ def test_the_report_opens_offline_and_names_stay_text(held_out, outside, page, t
     assert page.locator("img, svg a").count() == 0
 
 
-def test_a_users_file_is_not_overwritten_unasked(ingested, outside, tmp_path):
-    outside(ingested)
+def test_a_users_file_is_not_overwritten_unasked(ingested, external, tmp_path):
+    external(ingested)
     (ingested.root / "report.html").write_text("notes")
     with pytest.raises(UsageError, match="not a Fauxlens report"):
-        write_report(ingested, "outside")
+        write_report(ingested, "external")
     with pytest.raises(UsageError, match=r"does not end in \.html"):
-        write_report(ingested, "outside", ingested.manifest_path)
+        write_report(ingested, "external", ingested.manifest_path)
     assert (ingested.root / "report.html").read_text() == "notes"

@@ -8,13 +8,13 @@ from core.reporting.verdict import verdict
 
 
 def tones(workspace):
-    evaluate(workspace, "outside")
-    return {check.title: check.tone for check in verdict(workspace, "outside").checks}
+    evaluate(workspace, "external")
+    return {check.title: check.tone for check in verdict(workspace, "external").checks}
 
 
 @pytest.mark.parametrize(("gap", "tone"), [(0.6, "good"), (0, "bad")])
 def test_the_tone_follows_the_scores_and_untested_is_never_good(
-    workspace, image_tree, outside, tmp_path, gap, tone
+    workspace, image_tree, external, tmp_path, gap, tone
 ):
     ingest(
         workspace,
@@ -22,17 +22,17 @@ def test_the_tone_follows_the_scores_and_untested_is_never_good(
         RootOptions(split="test"),
     )
     split(workspace)
-    outside(workspace, gap=gap)
-    assert verdict(workspace, "outside").tone == "unknown"
+    external(workspace, gap=gap)
+    assert verdict(workspace, "external").tone == "unknown"
     found = tones(workspace)
-    assert found["Catching fakes"] == found["False alarms"] == tone
+    assert found["Detecting fakes"] == found["False positives"] == tone
     assert found["New generators"] == found["Edited images"] == "unknown"
-    assert verdict(workspace, "outside").tone == ("caution" if tone == "good" else "bad")
+    assert verdict(workspace, "external").tone == ("caution" if tone == "good" else "bad")
 
 
-def test_a_perfect_score_that_file_traits_match_is_not_trusted(workspace, image_tree, outside, tmp_path):
+def test_a_perfect_score_that_file_properties_match_is_not_trusted(workspace, image_tree, external, tmp_path):
     image_tree(tmp_path / "images", {"real": 70}, (32, 32))
     ingest(workspace, [image_tree(tmp_path / "images", {"fake": 70}, (32, 32), "png", seed=1)])
     split(workspace)
-    outside(workspace, gap=0.6)
+    external(workspace, gap=0.6)
     assert tones(workspace)["Shortcuts"] == "bad"

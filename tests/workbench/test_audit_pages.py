@@ -5,16 +5,15 @@ import pytest
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
-from core.audits import store
-from core.audits.evaluation.measure import evaluate, stored_evaluation
-from core.audits.generators.audit import Options, audit_generators
+from core.audits.evaluation.measure import evaluate
+from core.audits.generators.audit import GeneratorOptions, audit_generators
 from core.audits.lightness.audit import audit_lightness
 from core.audits.robustness.audit import audit_robustness
-from core.manifest.decisions import decide
 from core.models.training import train
+from core.reporting import evaluation, generators, lightness, robustness
+from core.reporting.report import write_report
 
 NAVIGATION = Path(__file__).parents[2] / "workbench" / "navigation.py"
-TEST_FAKE = "SELECT id, picture_id FROM images WHERE split = 'test' AND label = 'fake' LIMIT 1"
 
 
 @pytest.fixture
@@ -33,20 +32,28 @@ def visit(ingested, monkeypatch):
     return open_page
 
 
+def without_time(report):
+    return re.sub(r"\d\d:\d\d UTC", "", report)
+
+
 def text(page):
     return " ".join(element.value for element in page.markdown).replace("\\", "")
 
 
 def test_each_page_offers_its_audit_and_then_leads_with_the_finding(ingested, visit):
+    options = GeneratorOptions(recipe="forensic")
     audits = {
-        "evaluation": ("Evaluate", lambda: evaluate(ingested)),
-        "lightness": ("Audit lightness", lambda: audit_lightness(ingested)),
-        "robustness": ("Audit robustness", lambda: audit_robustness(ingested, limit=4, only=["blur"])),
-        "generators": ("Audit generators", lambda: audit_generators(ingested, Options(recipe="forensic"))),
+        "evaluation": ("Evaluate", lambda: evaluation.sentences(evaluate(ingested))[0]),
+        "lightness": ("Audit lightness", lambda: lightness.sentence(audit_lightness(ingested))),
+        "robustness": (
+            "Audit robustness",
+            lambda: robustness.sentence(audit_robustness(ingested, limit=4, only=["blur"])),
+        ),
+        "generators": ("Audit generators", lambda: generators.sentence(audit_generators(ingested, options))),
     }
-    for name, (button, audit) in audits.items():
+    for name, (button, finding) in audits.items():
         assert button in [found.label for found in visit(name).button]
-        assert audit().sentence in text(visit(name))
+        assert finding() in text(visit(name))
 
 
 def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, query):
@@ -57,16 +64,6 @@ def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, que
     next(button for button in page.button if button.label == "Adopt this threshold").click().run()
     assert query(ingested, "SELECT threshold = 0.99, is_champion FROM v_models") == [(0, 1), (1, 0)]
     assert "the AUC of forensic-1 minus that of forensic-2 is +0.0000" in text(visit("compare"))
-
-
-def test_new_labels_are_measured_at_once_or_else_the_page_says_so(ingested, visit, query, monkeypatch):
-    model = evaluate(ingested).model
-    decide(ingested, dict(query(ingested, TEST_FAKE)), "real", "first", "filter")
-    with monkeypatch.context() as large:
-        large.setattr(store, "SMALL", 10)
-        assert "have changed since" in visit("evaluation").warning[0].value
-    assert "Before and after review" in visit("evaluation").subheader[0].value
-    assert stored_evaluation(ingested, model, current=True).label_version == 1
 
 
 def test_a_confusion_cell_and_a_marker_open_their_images(ingested, workbench_server, page):
@@ -87,7 +84,9 @@ def test_a_confusion_cell_and_a_marker_open_their_images(ingested, workbench_ser
     expect(page).to_have_url(re.compile(r"/browse\?.*split=val&generator=.*model=forensic-1"))
 
 
-def test_scores_can_be_uploaded_and_the_report_downloaded(ingested, workbench_server, page, query, tmp_path):
+def test_scores_can_be_uploaded_and_the_button_gives_the_commands_report(
+    ingested, workbench_server, page, query, tmp_path
+):
     train(ingested, "forensic")
     evaluate(ingested)
     rows = query(ingested, "SELECT path, label = 'real' FROM v_images")
@@ -103,4 +102,6 @@ def test_scores_can_be_uploaded_and_the_report_downloaded(ingested, workbench_se
     page.get_by_role("link", name="Evaluation").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Report").click()
-    assert "Can the detector forensic-1 be trusted?" in download.value.path().read_text()
+    downloaded = download.value.path().read_text()
+    assert "No face was found in 80 images" in downloaded
+    assert without_time(downloaded) == without_time(write_report(ingested).read_text())

@@ -2,32 +2,33 @@
 
 import streamlit as st
 
-from core.audits.evaluation.measure import is_outside
+from core.audits.evaluation.measure import is_external
 from core.models.registry import with_threshold
 from core.reporting import calibration as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import current_evaluation, show
+from workbench.widgets.results import show, shown_evaluation
 from workbench.widgets.text import literal
 
 AIMS = {
     "balanced": "Balance the two errors",
     "f1": "Best F1",
     "fpr": "Limit false positives",
-    "recall": "Catch a share of fakes",
+    "recall": "Reach a recall",
     "fixed": "Set it by hand",
 }
 TARGETS = {
     "fpr": ("Flag at most this share of reals", 0.05),
-    "recall": ("Catch at least", 0.9),
+    "recall": ("Recall of at least", 0.9),
     "fixed": ("Threshold", 0.5),
 }
 
 st.title("Calibration")
 workspace, model = session.workspace(), choose_model()
 job_panel()
-evaluation = current_evaluation(model)
+stored = shown_evaluation(model)
+evaluation = stored.value
 show(view.overview(evaluation), "overview")
 if splits := {result.split: result for result in evaluation.tests + evaluation.splits if result.calibrated}:
     split = choose("split", splits)
@@ -49,8 +50,9 @@ show(view.operating_point(evaluation, point), "threshold")
 st.subheader("What a flag is worth", anchor=False)
 show([view.worth(point.recall, point.false_positive_rate)], "worth")
 
-if not is_outside(workspace, model):
-    if st.button("Adopt this threshold", type="primary", help="Makes a new model; this one stays as it is."):
+if not is_external(workspace, model):
+    tip = "Makes a new model; this one stays as it is." if stored.current else "Evaluate again first."
+    if st.button("Adopt this threshold", type="primary", help=tip, disabled=not stored.current):
         st.session_state.adopted = model, with_threshold(workspace, model, policy)
     parent, made = st.session_state.get("adopted", (None, None))
     if parent == made == model:

@@ -1,14 +1,13 @@
 """Two models on the same images, and the import of another detector's scores."""
 
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from core.audits.compare import compare, splits, stored_comparison
+from core.audits.compare import measure_comparison, splits, stored_comparison
 from core.audits.evaluation.measure import has_scores
-from core.audits.store import is_small
+from core.audits.update import is_small
 from core.errors import FauxlensError
 from core.manifest.filters import ALL_TESTS
 from core.models.external import import_predictions
@@ -16,7 +15,7 @@ from core.reporting import compare as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import show, shown_result
 from workbench.widgets.text import literal
 
 st.title("Compare")
@@ -25,7 +24,7 @@ job_panel()
 with st.expander("Import another detector's scores"), st.form("import", border=False):
     upload = st.file_uploader("A table with the columns `path` and `probability` (of fake)")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", "outside", width=240)
+        name = st.text_input("Name", "external", width=240)
         threshold = st.number_input("Its threshold", 0.0, 1.0, 0.5, format="%.3f", width=180)
         sent = st.form_submit_button("Import")
     if sent and upload:
@@ -45,12 +44,10 @@ with st.container(horizontal=True):
     second = choose("versus", [name for name in names if name != first])
     split = choose("split", splits(workspace), lambda name: "all test sets" if name == ALL_TESTS else name)
 if is_small(workspace) and all(has_scores(workspace, model) for model in (first, second)):
-    comparison = compare(workspace, first, second, split)
+    comparison = measure_comparison(workspace, first, second, split)
 else:
     args = ["audit", "compare", f"--split={split}", first, second]
-    comparison = current_result(
-        partial(stored_comparison, workspace, first, second, split), None, "Compare", args
-    )
+    comparison = shown_result(stored_comparison(workspace, first, second, split), "Compare", args).value
 show(view.overview(comparison), "overview")
 if kinds := {pictures.title: pictures for pictures in view.disagreements(comparison)}:
     st.header("Where they disagree", anchor=False)

@@ -2,14 +2,15 @@
 
 import streamlit as st
 
+from core.audits.update import is_small, quick_audits_due
 from core.reporting import evaluation as view
 from core.reporting.report import report_html
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose, choose_model
-from workbench.widgets.jobs import job_panel
+from workbench.widgets.jobs import job_button, job_panel, job_running
 from workbench.widgets.links import review_link
-from workbench.widgets.results import current_evaluation, show
+from workbench.widgets.results import show, shown_evaluation
 
 st.title("Evaluation")
 workspace = session.workspace()
@@ -17,15 +18,14 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     model = choose_model()
     tools = st.container(horizontal=True)
 job_panel()
-evaluation = current_evaluation(model)
+evaluation = shown_evaluation(model).value
 with tools:
-    download_button(
-        "Report",
-        lambda: report_html(workspace, model),
-        f"{model}.html",
-        "text/html",
-        "One HTML file with every audit that has been run. It holds no image and no path.",
-    )
+    # The download runs the audits that the report lacks. Where that takes long, a job must run them first.
+    if quick_audits_due(workspace, model) and (job_running() or not is_small(workspace)):
+        job_button("Prepare the report", ["report", f"--model={model}"], "report", primary=False)
+    else:
+        tip = "One HTML file, the same as `fauxlens report` writes. It holds no image and no path."
+        download_button("Report", lambda: report_html(workspace, model), f"{model}.html", "text/html", tip)
 show(view.overview(evaluation), "overview")
 show(view.curves(evaluation), "curves")
 

@@ -1,10 +1,8 @@
 """Error rates by the apparent lightness of faces, and the regions that were sampled."""
 
-from functools import partial
-
 import streamlit as st
 
-from core.audits.lightness.audit import measure, stored_lightness
+from core.audits.lightness.audit import stored_lightness
 from core.audits.lightness.faces import Face, example_faces
 from core.audits.lightness.skin import Box, regions
 from core.manifest.filters import ImageFilter
@@ -15,7 +13,7 @@ from workbench.widgets import session
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.links import images_link
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import show, shown_result
 from workbench.widgets.text import literal
 
 EXAMPLES = 2
@@ -50,12 +48,8 @@ def figure(face: Face, label: str) -> str:
 st.title("Apparent lightness")
 workspace, model = session.workspace(), choose_model()
 job_panel()
-audit = current_result(
-    partial(stored_lightness, workspace, model),
-    partial(measure, workspace, model),
-    "Audit lightness",
-    ["audit", "lightness", f"--model={model}"],
-)
+args = ["audit", "lightness", f"--model={model}"]
+audit = shown_result(stored_lightness(workspace, model), "Audit lightness", args).value
 show(view.overview(audit), "overview")
 
 if audit.edges:

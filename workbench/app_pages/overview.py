@@ -3,17 +3,20 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.audits.evaluation.measure import stored_evaluation
+from core.audits.evaluation.measure import Evaluation, stored_evaluation
 from core.manifest.filters import NONE, ImageFilter
+from core.manifest.results import Stored
 from core.manifest.summary import Summary, summary
 from core.manifest.tables.images import protection
 from core.models.registry import champion
 from core.palette import COLOURS
-from core.reporting.findings import findings
+from core.reporting.blocks import Cell
+from core.reporting.findings import Finding, findings
 from core.workspace import Workspace
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.links import Cell, images_link, linked_chart, linked_table, review_link
+from workbench.widgets.links import images_link, linked_chart, linked_table, review_link
+from workbench.widgets.results import out_of_date
 from workbench.widgets.text import literal
 
 MARKS = {
@@ -62,17 +65,21 @@ def next_step(counts: Summary, model: str | None) -> None:
             job_button("Rescan and retrain", ["run"], "run", primary=False)
 
 
-def champion_scores(workspace: Workspace, model: str) -> None:
-    evaluation = stored_evaluation(workspace, model)
-    if evaluation is None or (test := evaluation.headline) is None:
+def champion_scores(model: str, stored: Stored[Evaluation] | None) -> None:
+    if stored is None or (test := stored.value.headline) is None:
         st.caption(f"The champion, {literal(model)}, has no test score yet.")
+        if stored is None:
+            job_button("Evaluate", ["evaluate"], "evaluate", primary=False)
         return
-    st.caption(f"The champion, {literal(model)}, on the {literal(test.split)} split, with 95% intervals:")
+    dated = " (out of date)" * (not stored.current)
+    st.caption(
+        f"The champion, {literal(model)}, on the {literal(test.split)} split, with 95% intervals{dated}:"
+    )
     scores = {
         "AUC": test.auc,
-        "AUC from file traits alone": test.baseline,
-        "Fakes caught": test.confusion.recall,
-        "Reals wrongly flagged": test.confusion.false_positive_rate,
+        "AUC from file properties alone": test.baseline,
+        "Recall": test.confusion.recall,
+        "False-positive rate": test.confusion.false_positive_rate,
     }
     for column, (title, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
         if score is None or score.too_few:
@@ -82,8 +89,8 @@ def champion_scores(workspace: Workspace, model: str) -> None:
             column.metric(title, score.point, detail, delta_color="off", delta_arrow="off", border=True)
 
 
-def list_findings(workspace: Workspace) -> None:
-    for finding in findings(workspace):
+def list_findings(found: list[Finding]) -> None:
+    for finding in found:
         sentence, link = st.columns([11, 1])
         sentence.markdown(f"{MARKS[finding.severity]} {literal(finding.sentence)}")
         params = {"queue": finding.queue} if finding.queue else (finding.images or ImageFilter()).to_params()
@@ -131,11 +138,14 @@ st.markdown(
     f"**{labels.total():,} images**: {labels['real']:,} real, {labels['fake']:,} fake and "
     f"{labels[None]:,} with no label." + ("" if model else " No model has been trained yet.")
 )
+found, evaluation = findings(workspace), stored_evaluation(workspace, model) if model else None
+if not all(finding.current for finding in found) or (evaluation and not evaluation.current):
+    out_of_date("Update the results", ["audit", "update"])
 if model:
-    champion_scores(workspace, model)
+    champion_scores(model, evaluation)
 next_step(counts, model)
 st.subheader("Findings")
-list_findings(workspace)
+list_findings(found)
 st.subheader("Data")
 table, chart = st.columns([2, 3])
 with table:

@@ -1,16 +1,14 @@
 """How a model's calls hold up under compression, resizing, filters and sharing."""
 
-from functools import partial
-
 import streamlit as st
 
-from core.audits.evaluation.measure import is_outside
+from core.audits.evaluation.measure import is_external
 from core.audits.robustness.audit import LIMIT, MOST_IMAGES, stored_robustness
 from core.reporting import robustness as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_button, job_panel
-from workbench.widgets.results import current_result, show
+from workbench.widgets.results import show, shown_result
 
 st.title("Robustness")
 workspace = session.workspace()
@@ -18,14 +16,16 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     model = choose_model()
     limit = st.number_input("Test images to edit", 2, MOST_IMAGES, LIMIT, 50, width=180)
     tools = st.container()
-if is_outside(workspace, model):
+if is_external(workspace, model):
     st.info("This model is a table of scores, so it cannot score edited images. Choose another.")
     st.stop()
 job_panel()
 args = ["audit", "robustness", f"--model={model}", f"--limit={limit}"]
-audit = current_result(partial(stored_robustness, workspace, model), None, "Audit robustness", args)
-with tools:
-    job_button("Audit again", args, key="again", primary=False)
+stored = shown_result(stored_robustness(workspace, model), "Audit robustness", args)
+audit = stored.value
+if stored.current:
+    with tools:
+        job_button("Audit again", args, key="again", primary=False)
 show(view.overview(audit), "overview")
 
 st.header("The images that flip", anchor=False)

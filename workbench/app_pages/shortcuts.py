@@ -1,4 +1,4 @@
-"""Whether the label can be guessed without seeing the picture, and the matching that repairs it."""
+"""Whether file properties alone predict the label, and the matching that repairs it."""
 
 from dataclasses import asdict
 from html import escape
@@ -9,12 +9,14 @@ import streamlit as st
 from core.curation.matching.match import Match, match, stored_match
 from core.curation.matching.settings import DEFAULT_NAME, match_settings
 from core.curation.selections import selection_names
-from core.curation.shortcuts.audit import ShortcutAudit, Trait, bin_filter, side_by_side, stored_audit
+from core.curation.shortcuts.audit import FileProperty, ShortcutAudit, stored_shortcuts
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
+from core.reporting import shortcuts as view
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_link, linked_chart
+from workbench.widgets.results import out_of_date
 from workbench.widgets.text import literal
 
 MOST_ORIGINS = 40
@@ -31,7 +33,7 @@ workspace = session.workspace()
 
 def show_strengths(audit: ShortcutAudit) -> None:
     rows = [("all together", audit.together, audit.shortcut)]
-    rows += [(trait.title, trait.auc, trait.shortcut) for trait in audit.traits if trait.auc]
+    rows += [(prop.title, prop.auc, prop.shortcut) for prop in audit.properties if prop.auc]
     figure = go.Figure()
     for title, auc, shortcut in rows:
         if auc.value is not None:
@@ -41,41 +43,43 @@ def show_strengths(audit: ShortcutAudit) -> None:
                 x=[auc.value], y=[title], marker=marker, error_x=interval, hovertext=str(auc), name=""
             )
     figure.add_vline(0.5, line_dash="dot", line_color=COLOURS[None])
-    figure.update_xaxes(title="AUC of the trait alone (0.5 is chance; red is a shortcut)", range=[0.3, 1.02])
+    figure.update_xaxes(
+        title="AUC of the property alone (0.5 is chance; red is a shortcut)", range=[0.3, 1.02]
+    )
     figure.update_layout(
         showlegend=False, height=80 + 32 * len(rows), margin=MARGIN, yaxis_autorange="reversed"
     )
     st.plotly_chart(figure, config={"displayModeBar": False})
-    if same := [trait.title for trait in audit.traits if trait.auc is None]:
+    if same := [prop.title for prop in audit.properties if prop.auc is None]:
         st.caption(f"The same in every image: {', '.join(same)}.")
 
 
-def bins_axis(trait: Trait) -> dict[str, object]:
+def bins_axis(prop: FileProperty) -> dict[str, object]:
     """Bins go by position, since neighbours can round to one name."""
-    names = [bin.name for bin in trait.distribution.bins]
-    return {"title": trait.title, "tickvals": list(range(len(names))), "ticktext": names}
+    names = [bin.name for bin in prop.distribution.bins]
+    return {"title": prop.title, "tickvals": list(range(len(names))), "ticktext": names}
 
 
-def show_classes(trait: Trait) -> None:
+def show_classes(prop: FileProperty) -> None:
     figure, targets = go.Figure(), []
     for label in ("real", "fake"):
-        counts = trait.distribution.of_class(label)
+        counts = prop.distribution.of_class(label)
         shares = [count / (sum(counts) or 1) for count in counts]
         hover = "%{customdata:,} images"
         figure.add_bar(
             y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
         )
-        targets.append([bin_filter(trait.name, bin, label) for bin in trait.distribution.bins])
-    figure.update_xaxes(bins_axis(trait))
+        targets.append([view.bin_filter(prop.name, bin, label) for bin in prop.distribution.bins])
+    figure.update_xaxes(bins_axis(prop))
     figure.update_layout(
         height=320, margin=MARGIN, yaxis={"tickformat": ".0%", "title": "share of the class"}
     )
-    linked_chart(figure, targets, f"classes-{trait.name}")
+    linked_chart(figure, targets, f"classes-{prop.name}")
     st.caption("Click a bar to see its images. Below: the counts for each generator and source.")
 
 
-def show_origins(trait: Trait) -> None:
-    largest = sorted(trait.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
+def show_origins(prop: FileProperty) -> None:
+    largest = sorted(prop.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
     largest.sort(key=lambda spread: spread.label)
     sign = {"real": -1, "fake": 1}
     figure = go.Figure().add_heatmap(
@@ -89,20 +93,20 @@ def show_origins(trait: Trait) -> None:
         hoverinfo="skip",
         showscale=False,
     )
-    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis=bins_axis(trait))
+    figure.update_layout(height=110 + 22 * len(largest), margin=MARGIN, xaxis=bins_axis(prop))
     st.plotly_chart(figure, config={"displayModeBar": False})
 
 
 def show_match(result: Match) -> None:
-    st.markdown(result.sentence)
+    st.markdown(view.match_sentence(result))
     audits, origins = st.columns([3, 2])
-    columns = ("Trait", "AUC before", "AUC after")
-    rows = [dict(zip(columns, row, strict=True)) for row in side_by_side(result.before, result.after)]
+    columns = ("File property", "AUC before", "AUC after")
+    rows = [dict(zip(columns, row, strict=True)) for row in view.side_by_side(result.before, result.after)]
     audits.dataframe(rows, height="content")
     titles = {"label": "Label", "origin": "Origin", "available": "Of", "kept": "Kept", "held_out": "Held out"}
     order = ["label", "origin", "kept", "available"] + ["held_out"] * any(o.held_out for o in result.origins)
     origins.dataframe([asdict(origin) for origin in result.origins], column_config=titles, column_order=order)
-    st.markdown(result.outcome)
+    st.markdown(view.match_outcome(result))
 
 
 def show_matching() -> None:
@@ -126,7 +130,9 @@ def show_matching() -> None:
         st.caption("A preview: nothing has been saved.")
         show_match(result)
     elif stored := stored_match(workspace, name):
-        show_match(stored)
+        if not stored.current:
+            out_of_date("Match again", ["match", name], "match-again")
+        show_match(stored.value)
         with st.container(horizontal=True, vertical_alignment="center"):
             job_button("Train on this selection", ["train", "--selection", name], "train", primary=False)
             images_link(f"See the images of {literal(name)}", ImageFilter(selection=name))
@@ -134,31 +140,33 @@ def show_matching() -> None:
 
 st.title("Shortcuts")
 job_panel()
-audit = stored_audit(workspace, current=True)
-if audit is None:
-    audit = stored_audit(workspace)
+if (last := stored_shortcuts(workspace)) is None:
     st.info(
-        "Images, labels or splits have changed since this audit."
-        if audit
-        else "A detector can score well by noticing file format, size or compression. See whether they give "
+        "A detector can score well by noticing file format, size or compression. See whether they give "
         "the label away in these images."
     )
     job_button("Audit shortcuts", ["audit", "shortcuts"], "audit")
-if audit is None:
     st.stop()
-(st.warning if audit.shortcut else st.info if audit.together.too_few else st.success)(audit.sentence)
+if not last.current:
+    out_of_date("Audit shortcuts again", ["audit", "shortcuts"])
+audit = last.value
+(st.warning if audit.shortcut else st.info if audit.together.too_few else st.success)(view.sentence(audit))
 if audit.together.value is None:
     st.page_link("app_pages/add_images.py", label="Add images", icon=":material/add_photo_alternate:")
     st.stop()
 show_strengths(audit)
 
 st.subheader("How the classes differ")
-traits = {trait.title: trait for trait in audit.traits}
+properties = {prop.title: prop for prop in audit.properties}
 title = st.pills(
-    "Trait", list(traits), default=next(iter(traits)), required=True, label_visibility="collapsed"
+    "File property",
+    list(properties),
+    default=next(iter(properties)),
+    required=True,
+    label_visibility="collapsed",
 )
-show_classes(traits[title])
-show_origins(traits[title])
+show_classes(properties[title])
+show_origins(properties[title])
 
 st.subheader("Repair by matching")
 st.caption(

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from core.errors import FauxlensError
+from core.manifest.results import workspace_fingerprint
 from core.manifest.sql import query
 from core.manifest.sql_context import images_named, schema
 from core.manifest.sql_examples import EXAMPLES
@@ -23,10 +24,14 @@ ROWS, SECONDS, BYTES, THUMBNAILS = 10_000, 15, 50 << 20, 24
 TITLE = "A query's result"
 
 
+def forget_result() -> None:
+    st.session_state.pop("sql_result", None)
+
+
 def take_example() -> None:
     if title := st.session_state.sql_example:
         st.session_state.sql_text = EXAMPLES[title]
-    st.session_state.pop("sql_result", None)
+    forget_result()
 
 
 def as_csv(columns: list[str], rows: list[list[Any]]) -> bytes:
@@ -57,11 +62,13 @@ with editor.form("sql", border=False):
         st.caption(f"Ctrl+Enter runs it too. Queries only read, for at most {SECONDS} s and {ROWS:,} rows.")
 
 # The result is kept, so that a button acts on the rows that were on screen.
+fingerprint = workspace_fingerprint(workspace)
 if asked or st.session_state.get("sql_result", [None])[0] != (workspace, text):
     try:
         with query(workspace, text, ROWS, SECONDS, BYTES) as result:
             st.session_state.sql_result = (
                 (workspace, text),
+                fingerprint,
                 result.columns,
                 list(result.rows),
                 result.truncated,
@@ -69,7 +76,11 @@ if asked or st.session_state.get("sql_result", [None])[0] != (workspace, text):
     except FauxlensError as error:
         st.error(literal(error))
         st.stop()
-_, columns, rows, truncated = st.session_state.sql_result
+_, queried, columns, rows, truncated = st.session_state.sql_result
+if queried != fingerprint:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning("Out of date: the workspace has changed since this query ran.", icon=":material/history:")
+        st.button("Run again", type="primary", on_click=forget_result)
 named = (row[columns.index("image_id")] for row in rows) if "image_id" in columns else ()
 ids = list(dict.fromkeys(value for value in named if isinstance(value, int)))
 

@@ -11,6 +11,7 @@ import streamlit as st
 from core.errors import FauxlensError
 from core.manifest.filters import ImageFilter, list_images
 from core.manifest.labels import LABEL_STATES
+from core.reporting.blocks import Cell
 from core.reporting.review import describe_agreement, describe_import, describe_summary
 from core.review.exporting import NO_SCORE, export_decisions
 from core.review.importing import import_decisions
@@ -19,7 +20,7 @@ from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.gallery import gallery
-from workbench.widgets.links import Cell, images_link, linked_table, review_link
+from workbench.widgets.links import images_link, linked_table, review_link
 from workbench.widgets.text import literal
 
 STAGES = ("arrived", "flagged", "reviewed", "confirmed")

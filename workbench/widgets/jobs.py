@@ -24,9 +24,7 @@ def job_button(
     icon: str | None = None,
 ) -> bool:
     """A button that runs `fauxlens ARGS` in the background. `label` is plain text."""
-    workspace = session.current()
-    last = jobs.latest(workspace)
-    busy = last is not None and last.state == "running"
+    workspace, busy = session.current(), job_running()
     return st.button(
         literal(label),
         key=key,
@@ -37,6 +35,11 @@ def job_button(
         on_click=_start,
         args=(workspace, label, args),
     )
+
+
+def job_running() -> bool:
+    last = jobs.latest(session.current())
+    return last is not None and last.state == "running"
 
 
 def job_panel() -> None:

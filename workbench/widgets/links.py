@@ -9,6 +9,7 @@ import streamlit as st
 
 from core.manifest.filters import ImageFilter
 from core.manifest.subsets import save_subset
+from core.reporting.blocks import Cell
 from core.workspace import Workspace
 from workbench.widgets.session import in_demo
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 BROWSE = "app_pages/browse.py"
 REVIEW = "app_pages/review.py"
-Cell = str | tuple[str, ImageFilter]
 _TABLE_STYLE = """<style>
 .linked {display: block; overflow-x: auto; border-collapse: collapse; font-size: 14px}
 .linked :is(th, td) {padding: 5px 14px; border-bottom: 1px solid #8883; text-align: right}

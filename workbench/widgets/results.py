@@ -1,16 +1,15 @@
-"""Drawing an audit's view, and keeping its stored result abreast of the labels."""
+"""Drawing an audit's view, and saying when its stored result is out of date."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
 from typing import TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
 
-from core.audits.evaluation.measure import Evaluation, measure, stored_evaluation
-from core.audits.store import is_small
+from core.audits.evaluation.measure import Evaluation, stored_evaluation
 from core.manifest.filters import list_images
-from core.reporting.blocks import Block, Chart, Pictures, Row, Table, Text
+from core.manifest.results import Stored
+from core.reporting.blocks import OUT_OF_DATE, Block, Chart, Pictures, Row, Table, Text
 from workbench.widgets import session
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button
@@ -19,35 +18,29 @@ from workbench.widgets.text import literal
 
 R = TypeVar("R")
 PICTURES = 12
-STALE = "The labels, splits or scores have changed since this was measured, so its counts may be out of date."
 
 
-def current_result(
-    stored: Callable[..., R | None], measure: Callable[[], R] | None, action: str, args: list[str]
-) -> R:
-    """The stored result. One that is out of date is measured again where that is quick, and else says so.
+def out_of_date(action: str, args: list[str], key: str = "update") -> None:
+    """The warning above a result that is out of date, with a button that runs `fauxlens ARGS`."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.warning(OUT_OF_DATE, icon=":material/history:")
+        job_button(action, args, key=key)
 
-    Where there is none, the page offers the command `args` as a job and ends.
-    """
-    if result := stored(current=True):
-        return result
-    if (result := stored()) and measure and is_small(session.workspace()):
-        with st.spinner("Measuring with the newest labels"):
-            return measure()
-    if result:
-        st.warning(STALE)
-    else:
+
+def shown_result(stored: Stored[R] | None, action: str, args: list[str]) -> Stored[R]:
+    """The stored result, under a warning if it is out of date. With none, it offers the job and stops."""
+    if stored is None:
         st.info("This has not been measured yet.")
-    job_button(action, args, key="measure")
-    if result is None:
+        job_button(action, args, key="measure")
         st.stop()
-    return result
+    if not stored.current:
+        out_of_date(f"{action} again", args)
+    return stored
 
 
-def current_evaluation(model: str) -> Evaluation:
-    workspace = session.workspace()
-    stored, again = partial(stored_evaluation, workspace, model), partial(measure, workspace, model)
-    return current_result(stored, again, "Evaluate", ["evaluate", f"--model={model}"])
+def shown_evaluation(model: str) -> Stored[Evaluation]:
+    stored = stored_evaluation(session.workspace(), model)
+    return shown_result(stored, "Evaluate", ["evaluate", f"--model={model}"])
 
 
 def show(blocks: Iterable[Block], key: str) -> None:

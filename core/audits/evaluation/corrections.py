@@ -39,7 +39,7 @@ def corrections(workspace: Workspace, scored: EvaluationSet) -> list[Corrections
     with reading(workspace) as connection:
         before = labels_at(connection, 0)
         labels, decided = scored.label.copy(), np.isin(scored.picture_id, list(before))
-        labels[decided] = [before[content] for content in scored.picture_id[decided].tolist()]
+        labels[decided] = [before[picture] for picture in scored.picture_id[decided].tolist()]
         for split in dict.fromkeys(scored.split[decided]):
             counts = review_counts(connection, split)
             within = scored.is_("split", split)

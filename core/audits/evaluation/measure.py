@@ -7,19 +7,19 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import select
 
-from core.audits import store
 from core.audits.evaluation import curves
 from core.audits.evaluation.corrections import Corrections, corrections
 from core.audits.evaluation.slices import Slice, slices
-from core.curation.shortcuts.audit import shortcut_baseline
+from core.curation.shortcuts.audit import MetadataBaseline, metadata_baseline
+from core.manifest import inputs
 from core.manifest.database import reading
 from core.manifest.filters import predicted_by
 from core.manifest.labels import label_version
-from core.manifest.summary import summary
+from core.manifest.results import Stored, StoredResult
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelRow, Prediction
 from core.models import registry
-from core.models.evaluation_set import EvaluationSet, left_out, load_scored
+from core.models.evaluation_set import EvaluationSet, SplitCounts, load_scored, split_counts
 from core.models.external import EXTERNAL
 from core.models.prediction import predict
 from core.stats.estimate import Estimate
@@ -28,7 +28,6 @@ from core.stats.rates import Confusion, confusion, rate
 from core.stats.reliability import BINS, bin_of
 from core.workspace import Workspace
 
-KIND = "evaluation"
 Role = Literal["validation", "in distribution", "held-out generator", "wild set", "real-only set"]
 
 
@@ -40,7 +39,7 @@ class MemberResult:
 
     @property
     def chance(self) -> bool:
-        """Whether it is not shown to beat a coin."""
+        """Whether it is not shown to beat chance."""
         return self.auc.low <= 0.5
 
 
@@ -60,31 +59,12 @@ class SplitResult:
     """It has only fakes, so everything below sets them against the reals of `test`."""
     auc: Estimate
     baseline: Estimate | None
-    """The AUC of file traits alone, without the pixels."""
+    """The AUC of file properties alone, without the pixels, on the same pictures."""
     members: list[MemberResult]
     histogram: dict[str, list[int]]
     curve: curves.Curve | None
     calibrated: curves.Reliability | None
     uncalibrated: curves.Reliability | None
-
-    @property
-    def sentence(self) -> str:
-        recall, alarms = self.confusion.recall, self.confusion.false_positive_rate
-        where = f"On {self.split} ({self.role})"
-        reasons = {"grouped with images it has seen": self.left_out, "without a score": self.unscored}
-        dropped = " and ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-        dropped = f" Left out: {dropped}." if dropped else ""
-        if not self.images:
-            return f"{where} nothing can be measured.{dropped}"
-        parts = ("catches", recall, "fakes"), ("flags", alarms, "reals")
-        rates = [f"{verb} {estimate.of(things)}" for verb, estimate, things in parts if estimate.count]
-        if self.auc.value is None:
-            ranking = f"There are no {'reals' if recall.count else 'fakes'}, so there is no AUC."
-        else:
-            against = " against the reals of test" if self.against_test_reals else ""
-            traits = f"; file traits alone reach {self.baseline.brief}" if self.baseline else ""
-            ranking = f"AUC{against} is {self.auc}{traits}."
-        return f"{where} it {' and '.join(rates)}. {ranking}{dropped}"
 
 
 @dataclass(frozen=True)
@@ -105,20 +85,19 @@ class Evaluation:
         """`test`, else the first held-out set. Never validation, which set the threshold."""
         return next((result for result in self.tests if result.images), None)
 
-    @property
-    def sentences(self) -> list[str]:
-        return [result.sentence for result in self.tests] or [
-            f"{self.model} has scored no labelled test image. Add labelled images, then run `fauxlens split`."
-        ]
-
-    @property
-    def sentence(self) -> str:
-        return self.headline.sentence if self.headline else self.sentences[0]
-
 
 def evaluate(workspace: Workspace, model: str | None = None) -> Evaluation:
-    """Score what the model has not scored, then measure it. The result is kept until the data changes."""
-    return measure(workspace, scored_model(workspace, model))
+    """Score what the model has not scored, then measure it, unless the stored result is current."""
+    name = scored_model(workspace, model)
+    return _stored(workspace, name).update(lambda: measure(workspace, name))
+
+
+def stored_evaluation(workspace: Workspace, model: str) -> Stored[Evaluation] | None:
+    return _stored(workspace, model).read()
+
+
+def _stored(workspace: Workspace, model: str) -> StoredResult[Evaluation]:
+    return StoredResult(workspace, Evaluation, "evaluation", [inputs.IMAGES, inputs.DECISIONS], [model])
 
 
 def scored_model(workspace: Workspace, model: str | None) -> str:
@@ -128,7 +107,7 @@ def scored_model(workspace: Workspace, model: str | None) -> str:
     return name
 
 
-def is_outside(workspace: Workspace, model: str) -> bool:
+def is_external(workspace: Workspace, model: str) -> bool:
     with reading(workspace) as connection:
         return connection.scalar(select(ModelRow.recipe).where(ModelRow.name == model)) == EXTERNAL
 
@@ -138,50 +117,34 @@ def has_scores(workspace: Workspace, model: str) -> bool:
     scored = select(Prediction.picture_id).where(predicted_by(model)).exists()
     with reading(workspace) as connection:
         missing = connection.scalar(select(Image.id).where(Image.split != "train", ~scored).limit(1))
-    return missing is None or is_outside(workspace, model)
-
-
-def stored_evaluation(workspace: Workspace, model: str, *, current: bool = False) -> Evaluation | None:
-    """The last evaluation; with `current`, only if no label, split or prediction has changed since."""
-    return store.load(
-        workspace, Evaluation, KIND, model, store.revision(workspace, model) if current else None
-    )
+    return missing is None or is_external(workspace, model)
 
 
 def measure(workspace: Workspace, model: str) -> Evaluation:
-    """Measure the predictions that the manifest holds. No model runs and no lock is taken."""
-    inputs = store.revision(workspace, model)
-    if stored := store.load(workspace, Evaluation, KIND, model, inputs):
-        return stored
+    """Measure the predictions that the manifest holds. No model runs and nothing is written."""
     with reading(workspace) as connection:
         threshold = connection.execute(select(ModelRow.threshold).where(ModelRow.name == model)).scalar_one()
         version = label_version(connection)
     scored = load_scored(workspace, model, unlabelled=True)
     before_review = corrections(workspace, scored)
     scored = scored.where(scored.label.astype(bool))
-    sizes, dropped, seen = (
-        summary(workspace).by("split"),
-        left_out(workspace, model),
-        _origins(workspace, model),
-    )
+    counts, seen = split_counts(workspace, model), _origins(workspace, model)
+    baseline = metadata_baseline(workspace)
     results = [
-        _split(workspace, scored, name, sizes[name], dropped.get(name, 0), seen, threshold)
-        for name in sorted(sizes.keys() - {None, "train"}, key=lambda name: (name != "val", name))
+        _split(scored, name, counts[name], seen, threshold, baseline)
+        for name in sorted(counts, key=lambda name: (name != "val", name))
     ]
     points = curves.operating_points(scored.where(scored.is_("split", "val")))
-    evaluation = Evaluation(model, threshold, version, results, before_review, points)
-    store.save(workspace, evaluation, KIND, model, inputs)
-    return evaluation
+    return Evaluation(model, threshold, version, results, before_review, points)
 
 
 def _split(
-    workspace: Workspace,
     scored: EvaluationSet,
     name: str,
-    size: int,
-    dropped: int,
+    counts: SplitCounts,
     seen: dict[str, Collection[str]],
     threshold: float,
+    baseline: MetadataBaseline,
 ) -> SplitResult:
     within = scored.is_("split", name)
     own, test_reals = scored.where(within), scored.is_("split", "test") & ~scored.fake
@@ -194,14 +157,14 @@ def _split(
         name,
         _role(name, own),
         len(own),
-        dropped,
-        size - dropped - len(own),
+        counts.left_out,
+        counts.unscored,
         confusion(own.flagged, own.fake, own.groups),
         rate(own.unsure, own.groups),
         slices(own, seen),
         borrows,
         auc(ranked.probability, fake, groups),
-        shortcut_baseline(workspace, name) if both else None,
+        baseline(ranked.picture_id),
         [
             MemberResult(member, auc(scores, fake, groups), confusion(scores >= threshold, fake, groups).f1)
             for member, scores in ranked.members.items()
@@ -227,7 +190,7 @@ def _role(name: str, own: EvaluationSet) -> Role:
 
 def _origins(workspace: Workspace, model: str) -> dict[str, Collection[str]]:
     """The generators and sources on the model's own record. An empty name stands for ones not known."""
-    if is_outside(workspace, model):
+    if is_external(workspace, model):
         return {"generator": {""}, "source": {""}}
     card = registry.card(workspace, model)
     record = {"generator": card.generators, "source": card.sources}

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from core.audits import experiments, store
+from core.audits import experiments
 from core.audits.generators import schemes
-from core.audits.generators.schemes import Design, Fit
+from core.audits.generators.schemes import Fit, Scheme
 from core.detectors import recipes
 from core.detectors.calibration import Calibration
 from core.detectors.protocol import CHUNK, Context
 from core.errors import FauxlensError, UsageError
-from core.manifest.audits import digest
 from core.manifest.filters import NONE
+from core.manifest.inputs import LABELLED, digest
+from core.manifest.results import Stored, StoredResult, kinds
 from core.models import fitting
 from core.parallel import batched
 from core.progress import say
@@ -25,14 +26,14 @@ from core.stats.ranking import auc, recall_at_estimate
 from core.stats.rates import rate
 from core.workspace import Workspace
 
-KIND = "generators"
+PREFIX = "generators: "
 FALSE_POSITIVE_RATE = 0.05
 MOST_SEEDS = 20
 
 
 @dataclass(frozen=True)
-class Options:
-    design: Design = "leave-out"
+class GeneratorOptions:
+    scheme: Scheme = "leave-out"
     recipe: str = "auto"
     as_published: bool = False
     """No JPEG pass on lossless files, no repair of leaks, no calibration, and a threshold of 0.5."""
@@ -44,18 +45,18 @@ class Options:
     @property
     def title(self) -> str:
         recipe = " ".join([self.recipe, *(f"{key}={value}" for key, value in sorted(self.settings.items()))])
-        return f"{recipe}, {self.design}" + ", as published" * self.as_published
+        return f"{recipe}, {self.scheme}" + ", as published" * self.as_published
 
 
 @dataclass(frozen=True)
-class Cell:
+class MatrixCell:
     """One fit's score on one generator's fakes, against the reals that the fit was tested on."""
 
     trained: str
     tested: str
     seed: int
     unseen: bool
-    trial: str
+    experiment: str
     auc: Estimate
     recall: Estimate
     false_positive_rate: Estimate
@@ -63,8 +64,8 @@ class Cell:
     @property
     def accuracy(self) -> float | None:
         """With the two classes weighed alike, as on the balanced test sets of papers."""
-        caught, false_alarms = self.recall.value, self.false_positive_rate.value
-        return None if caught is None or false_alarms is None else (caught + 1 - false_alarms) / 2
+        recall, false_positives = self.recall.value, self.false_positive_rate.value
+        return None if recall is None or false_positives is None else (recall + 1 - false_positives) / 2
 
 
 @dataclass(frozen=True)
@@ -78,79 +79,69 @@ class Pooled:
 
 @dataclass(frozen=True)
 class GeneratorAudit:
-    options: Options
-    revision: str
-    cells: list[Cell]
+    options: GeneratorOptions
+    cells: list[MatrixCell]
     pooled: list[Pooled]
     left_out: int
     skipped: list[str]
     """Fits that could not be made, each with the reason."""
 
-    @property
-    def sentence(self) -> str:
-        first, unseen = self.pooled[0], [c for c in self.cells if c.unseen and c.auc.value is not None]
-        if not unseen:
-            return "No fit was tested on both reals and a generator that it had not seen."
-        worst = min(unseen, key=lambda cell: cell.auc.value or 0)
-        values = [pooled.auc.value or 0 for pooled in self.pooled]
-        seeds = f" Over {len(values)} seeds AUC runs from {min(values):.3f} to {max(values):.3f}." * (
-            len(values) > 1
-        )
-        return (
-            f"On generators that it was not trained on, the recipe {self.options.recipe} reaches "
-            f"AUC {first.auc}. At a 5% false-positive rate it catches "
-            f"{first.recall_at_5_percent.of('fakes')}.{seeds} "
-            f"The hardest is {worst.tested}, at AUC {worst.auc.brief}."
-        )
 
-
-def audit_generators(workspace: Workspace, options: Options | None = None) -> GeneratorAudit:
+def audit_generators(workspace: Workspace, options: GeneratorOptions | None = None) -> GeneratorAudit:
     """Fit the recipe once for each row and seed. No model is kept; a stopped audit resumes."""
-    options = options or Options()
+    options = options or GeneratorOptions()
     if not 1 <= options.seeds <= MOST_SEEDS or options.limit < 1:
         raise UsageError(f"Seeds must be from 1 to {MOST_SEEDS}, and the limit at least 1.")
-    most, repaired = recipes.recipe(options.recipe).max_images, not options.as_published
-    kind, prefix = f"{KIND}: {options.title}", f"fit:{digest(options.title)}:"
+    recipes.recipe(options.recipe)
     with workspace.lock():
-        revision, items = store.revision(workspace), schemes.pool(workspace, options.limit, repaired=repaired)
-        planned = schemes.fits(options.design, items, most, repaired=repaired)
-        skipped = [f"{fit.name}: {reason}" for fit in planned if (reason := _cannot_fit(fit))]
-        if not (planned := [fit for fit in planned if not _cannot_fit(fit)]):
-            raise FauxlensError(f"No fit can be made ({skipped[0]}). Add more images or raise the limit.")
-        cells, pooled = [], []
-        for seed in range(options.seeds):
-            unseen = []
-            for number, fit in enumerate(planned, seed * len(planned) + 1):
-                trial, images = prefix + _fingerprint(options, fit, seed), [item.image for item in fit.test]
-                if np.isnan(experiments.read(workspace, trial, images).probability).all():
-                    say(f"Fit {number} of {len(planned) * options.seeds}: {fit.name}")
-                    rows = [(trial, *row, False) for row in _run(workspace, options, fit, seed)]
-                    experiments.record(workspace, rows)
-                found, for_pool = _measure(fit, seed, trial, experiments.read(workspace, trial, images))
-                cells += found
-                unseen.append(for_pool)
-            pooled.append(_pool(seed, *map(np.concatenate, zip(*unseen, strict=True))))
-        left_out, kept = sum(fit.left_out for fit in planned), sorted({cell.trial for cell in cells})
-        audit = GeneratorAudit(options, revision, cells, pooled, left_out, skipped)
-        store.save(workspace, audit, kind, None, digest(revision, kept))
-        experiments.keep_trials(workspace, prefix, kept)
+        audit = _stored(workspace, PREFIX + options.title).replace(lambda: _audit(workspace, options))
+        experiments.keep_experiments(workspace, _prefix(options), {cell.experiment for cell in audit.cells})
         return audit
 
 
-def stored_generator_audits(workspace: Workspace) -> list[GeneratorAudit]:
-    """The last audit of each recipe and design, newest first."""
-    found = (
-        store.load(workspace, GeneratorAudit, kind, None) for kind in store.kinds(workspace, f"{KIND}: ")
-    )
-    return [audit for audit in found if audit]
+def stored_generator_audits(workspace: Workspace) -> list[Stored[GeneratorAudit]]:
+    """The last audit of each recipe and hold-out scheme, newest first."""
+    return [found for kind in kinds(workspace, PREFIX) if (found := _stored(workspace, kind).read())]
 
 
-def _fingerprint(options: Options, fit: Fit, seed: int) -> str:
+def _stored(workspace: Workspace, kind: str) -> StoredResult[GeneratorAudit]:
+    return StoredResult(workspace, GeneratorAudit, kind, [LABELLED])
+
+
+def _audit(workspace: Workspace, options: GeneratorOptions) -> GeneratorAudit:
+    most, repaired = recipes.recipe(options.recipe).max_images, not options.as_published
+    items = schemes.pool(workspace, options.limit, repaired=repaired)
+    planned = schemes.fits(options.scheme, items, most, repaired=repaired)
+    skipped = [f"{fit.name}: {reason}" for fit in planned if (reason := _cannot_fit(fit))]
+    if not (planned := [fit for fit in planned if not _cannot_fit(fit)]):
+        raise FauxlensError(f"No fit can be made ({skipped[0]}). Add more images or raise the limit.")
+    cells, pooled = [], []
+    for seed in range(options.seeds):
+        unseen = []
+        for number, fit in enumerate(planned, seed * len(planned) + 1):
+            experiment, images = _experiment_key(options, fit, seed), [item.image for item in fit.test]
+            if np.isnan(experiments.read(workspace, experiment, images).probability).any():
+                say(f"Fit {number} of {len(planned) * options.seeds}: {fit.name}")
+                rows = [(experiment, *row, False) for row in _run(workspace, options, fit, seed)]
+                experiments.record(workspace, rows)
+            found, for_pool = _measure(fit, seed, experiment, experiments.read(workspace, experiment, images))
+            cells += found
+            unseen.append(for_pool)
+        pooled.append(_pool(seed, *map(np.concatenate, zip(*unseen, strict=True))))
+    return GeneratorAudit(options, cells, pooled, sum(fit.left_out for fit in planned), skipped)
+
+
+def _prefix(options: GeneratorOptions) -> str:
+    return f"fit:{digest(options.title)}:"
+
+
+def _experiment_key(options: GeneratorOptions, fit: Fit, seed: int) -> str:
+    """Names a fit by all that decides its scores, so that they can be reused."""
     images = (
         [(image, e.sample.sha256, e.fake, e.origin, e.group) for image, _, _, e in part]
         for part in (fit.train, fit.val, fit.test)
     )
-    return digest(recipes.recipe(options.recipe), version("fauxlens"), seed, *images)
+    return _prefix(options) + digest(recipes.recipe(options.recipe), version("fauxlens"), seed, *images)
 
 
 def _cannot_fit(fit: Fit) -> str:
@@ -164,7 +155,9 @@ def _cannot_fit(fit: Fit) -> str:
     return "" if fit.test else "it has no test image"
 
 
-def _run(workspace: Workspace, options: Options, fit: Fit, seed: int) -> Iterator[tuple[int, float, bool]]:
+def _run(
+    workspace: Workspace, options: GeneratorOptions, fit: Fit, seed: int
+) -> Iterator[tuple[int, float, bool]]:
     context = Context(workspace.cache_dir, seed, normalise=not options.as_published)
     train, val = ([item.example for item in part] for part in (fit.train, fit.val))
     model = fitting.fit(options.recipe, train, val, context, settings=options.settings).model
@@ -181,8 +174,8 @@ def _run(workspace: Workspace, options: Options, fit: Fit, seed: int) -> Iterato
 
 
 def _measure(
-    fit: Fit, seed: int, trial: str, scores: experiments.ExperimentScores
-) -> tuple[list[Cell], tuple[Array, ...]]:
+    fit: Fit, seed: int, experiment: str, scores: experiments.ExperimentScores
+) -> tuple[list[MatrixCell], tuple[Array, ...]]:
     """A fit's cells; and the probability, label, group and id of its reals and unseen fakes."""
     read = ~np.isnan(scores.probability)
     items = [item for item, ok in zip(fit.test, read, strict=True) if ok]
@@ -190,21 +183,13 @@ def _measure(
     generator = np.array([item.generator for item in items], object)
     fake, groups = generator.astype(bool), np.array([item.example.group for item in items], str)
     seen = {item.generator for item in (*fit.train, *fit.val)} | {NONE}
-    cells, pooled, false_alarms = [], ~fake, rate(flagged, groups, ~fake)
+    cells, pooled, false_positives = [], ~fake, rate(flagged, groups, ~fake)
     for name in sorted(set(generator[fake])):
         own = generator == name
         ranking = auc(probability[own | ~fake], fake[own | ~fake], groups[own | ~fake])
+        recall = rate(flagged, groups, own)
         cells.append(
-            Cell(
-                fit.name,
-                name,
-                seed,
-                name not in seen,
-                trial,
-                ranking,
-                rate(flagged, groups, own),
-                false_alarms,
-            )
+            MatrixCell(fit.name, name, seed, name not in seen, experiment, ranking, recall, false_positives)
         )
         pooled = pooled | (own & (name not in seen))
     images = np.array([item.image for item in items], int)
@@ -214,6 +199,6 @@ def _measure(
 def _pool(seed: int, probability: Array, fake: Array, groups: Array, images: Array) -> Pooled:
     """An image that several fits scored is one group, and counts once."""
     ranking = replace(auc(probability, fake, groups), count=len(np.unique(images)))
-    caught = recall_at_estimate(probability, fake, groups, FALSE_POSITIVE_RATE)
+    recall = recall_at_estimate(probability, fake, groups, FALSE_POSITIVE_RATE)
     fakes = len(np.unique(images[fake]))
-    return Pooled(seed, ranking, replace(caught, count=fakes, hits=round((caught.value or 0) * fakes)))
+    return Pooled(seed, ranking, replace(recall, count=fakes, hits=round((recall.value or 0) * fakes)))

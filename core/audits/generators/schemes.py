@@ -1,23 +1,23 @@
 """Which images each fit of the generator audit trains on, and which it is then tested on."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
 from typing import Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import case, func, select
 
 from core.detectors.protocol import Example
 from core.errors import FauxlensError
 from core.manifest.database import reading
 from core.manifest.filters import NONE
-from core.manifest.pictures import SHORT_SIDE
-from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Picture, Root
+from core.manifest.pictures import first_files
+from core.manifest.tables.images import Content, Image
 from core.models.examples import as_example
+from core.stats.sampling import balanced_sample
 from core.workspace import Workspace
 
-Design = Literal["leave-out", "folds", "single"]
+Scheme = Literal["leave-out", "folds", "single"]
 
 
 class PoolImage(NamedTuple):
@@ -42,40 +42,37 @@ class Fit:
 
 
 def pool(workspace: Workspace, limit: int, *, repaired: bool) -> list[PoolImage]:
-    """The labelled images, at most `limit` of each generator or source in each split, chosen by SHA-256.
+    """The labelled pictures, at most `limit` of each generator or source in each split, chosen by key.
 
     Unless `repaired`, training files that were left out as leaks come back, as a published set has them.
     """
     leaked = case(((Image.declared_split == "train") & Image.left_out.is_not(None), "train"))
     split = Image.split if repaired else func.coalesce(Image.split, leaked)
     origin = func.coalesce(case((Image.label == "fake", Image.generator), else_=Image.source), "")
-    turn = func.row_number().over(partition_by=(split, Image.label, origin), order_by=Content.sha256)
-    ranked = (
-        select(Image.id, split.label("split"), origin.label("origin"), turn.label("turn"))
-        .join_from(Image, Content)
-        .where(Image.status == OK, Image.label.is_not(None), split.is_not(None))
+    columns = Image.fold, Image.label, Image.group_id, Content.jpeg_quality
+    pictures = (
+        first_files(*columns, split.label("part"), origin.label("origin"))
+        .where(Image.label.is_not(None), split.is_not(None))
+        .group_by("part")  # a leaked picture is in two splits
         .subquery()
+        .c
     )
-    query = (
-        select(ranked, Image.fold, Image.label, Image.group_id, IMAGE_PATH, SHORT_SIDE)
-        .add_columns(Content.sha256, Picture.key, Content.jpeg_quality)
-        .join_from(ranked, Image, Image.id == ranked.c.id)
-        .join(Root)
-        .join(Content)
-        .join(Picture)
-        .where(ranked.c.turn <= limit)
-        .order_by(Content.sha256, Image.id)
+    turn = func.row_number().over(
+        partition_by=(pictures.part, pictures.label, pictures.origin), order_by=pictures.key
     )
+    ranked = select(*pictures, turn.label("turn")).subquery()
+    query = select(ranked).where(ranked.c.turn <= limit).order_by(ranked.c.key, ranked.c.image_id)
     with reading(workspace) as connection:
-        return [PoolImage(row.id, row.split, row.fold, as_example(row)) for row in connection.execute(query)]
+        rows = connection.execute(query)
+        return [PoolImage(row.image_id, row.part, row.fold, as_example(row)) for row in rows]
 
 
-def fits(design: Design, items: list[PoolImage], most: int, *, repaired: bool) -> list[Fit]:
-    """The design's fits, each trained on `most` images at most. A held-out set is never trained on."""
+def fits(scheme: Scheme, items: list[PoolImage], most: int, *, repaired: bool) -> list[Fit]:
+    """The scheme's fits, each trained on `most` images at most. A held-out set is never trained on."""
     planned = []
-    for name, usable, test in {"leave-out": _leave_out, "folds": _folds, "single": _single}[design](items):
-        val = _thinned((item for item in usable if item.split == "val"), most)
-        train = _thinned((item for item in usable if item.split in ("train", "test")), most)
+    for name, usable, test in {"leave-out": _leave_out, "folds": _folds, "single": _single}[scheme](items):
+        val = _sample((item for item in usable if item.split == "val"), most)
+        train = _sample((item for item in usable if item.split in ("train", "test")), most)
         seen = {item.example.group for item in (*train, *val)} if repaired else set()
         clean = [item for item in test if item.example.group not in seen]
         planned.append(Fit(name, train, val, clean, len(test) - len(clean)))
@@ -107,7 +104,7 @@ def _single(items: list[PoolImage]) -> Parts:
         for split in ("train", "val"):
             fakes = [item for item in items if item.split == split and item.generator == name]
             reals = (item for item in items if item.split == split and not item.example.fake)
-            usable += fakes + _thinned(reals, len(fakes))
+            usable += fakes + _sample(reals, len(fakes))
         yield name, usable, [item for item in items if _is_test(item)]
 
 
@@ -128,13 +125,8 @@ def _trained_generators(items: list[PoolImage]) -> list[str]:
     return sorted({e.origin for _, split, _, e in items if split == "train" and e.fake and e.origin})
 
 
-def _thinned(items: Iterable[PoolImage], most: int) -> list[PoolImage]:
-    """Take from each class in turn, and within it from each origin in turn."""
-    origins: dict[bool, dict[str, list[PoolImage]]] = {False: defaultdict(list), True: defaultdict(list)}
-    for item in items:
-        origins[item.example.fake][item.example.origin].append(item)
-    return list(islice(_in_turn(_in_turn(side.values()) for side in origins.values()), most))
-
-
-def _in_turn(lists: Iterable[Iterable[PoolImage]]) -> Iterator[PoolImage]:
-    return filter(None, chain.from_iterable(zip_longest(*lists)))
+def _sample(items: Iterable[PoolImage], most: int) -> list[PoolImage]:
+    rows = list(items)
+    fake = np.array([item.example.fake for item in rows], bool)
+    origins = np.array([item.example.origin for item in rows], str)
+    return [rows[position] for position in balanced_sample(fake, most, origins)]

@@ -11,7 +11,7 @@ from core.imaging import edits
 
 
 @dataclass(frozen=True)
-class Alteration:
+class Perturbation:
     title: str
     apply: Callable[[Image.Image, Any], Image.Image]
     strengths: tuple[Any, ...]
@@ -49,16 +49,16 @@ def _webp(image: Image.Image, quality: int) -> Image.Image:
     return edits.recompress(edits.shrink(image, 16_383), "WEBP", quality)  # the format's limit
 
 
-ALTERATIONS = {
-    "jpeg": Alteration("JPEG quality", edits.jpeg, (90, 70, 50, 30), lossy=True),
-    "webp": Alteration("WebP quality", _webp, (80, 50, 20), lossy=True),
-    "resize": Alteration("Resized to", edits.scale, (0.75, 0.5, 0.25)),
-    "blur": Alteration(
+PERTURBATIONS = {
+    "jpeg": Perturbation("JPEG quality", edits.jpeg, (90, 70, 50, 30), lossy=True),
+    "webp": Perturbation("WebP quality", _webp, (80, 50, 20), lossy=True),
+    "resize": Perturbation("Resized to", edits.scale, (0.75, 0.5, 0.25)),
+    "blur": Perturbation(
         "Blur radius", lambda image, px: image.filter(ImageFilter.GaussianBlur(px)), (0.5, 1, 2)
     ),
-    "noise": Alteration("Noise deviation", _noise, (2, 5, 10)),
-    "crop": Alteration("Cropped to", edits.crop, (0.9, 0.7, 0.5)),
-    "colour": Alteration("Colour filter", _colour, ("warm", "vivid", "grey")),
-    "screenshot": Alteration("Screenshot", _shared, ("taken",)),
-    "social": Alteration("Social media", _shared, ("posted", "reposted"), lossy=True),
+    "noise": Perturbation("Noise deviation", _noise, (2, 5, 10)),
+    "crop": Perturbation("Cropped to", edits.crop, (0.9, 0.7, 0.5)),
+    "colour": Perturbation("Colour filter", _colour, ("warm", "vivid", "grey")),
+    "screenshot": Perturbation("Screenshot", _shared, ("taken",)),
+    "social": Perturbation("Social media", _shared, ("posted", "reposted"), lossy=True),
 }

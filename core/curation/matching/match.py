@@ -1,17 +1,17 @@
 """The `match` step: a bias-matched, balanced selection, of a workspace's images or of a metadata table."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import TypeAdapter
-
-from core.curation.matching.settings import MatchSettings, save_match_settings
-from core.curation.selections import save_selection, selection_report
-from core.curation.shortcuts.audit import ShortcutAudit, audit_shortcuts, audit_traits
-from core.curation.shortcuts.properties import manifest_traits
+from core.curation.matching.settings import MatchRule, MatchSettings, match_settings, save_match_settings
+from core.curation.selections import save_selection
+from core.curation.shortcuts.audit import ShortcutAudit, audit_properties, stored_shortcuts
+from core.curation.shortcuts.properties import manifest_properties
 from core.curation.splits.plan import SplitSettings
 from core.errors import FauxlensError
+from core.manifest import inputs
+from core.manifest.results import Stored, StoredResult
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -32,49 +32,52 @@ class Kept:
 class Match:
     name: str
     settings: MatchSettings
-    sentence: str
     origins: list[Kept]
     before: ShortcutAudit
     after: ShortcutAudit
     """Of the matched images, without the held-out sets."""
-
-    @property
-    def outcome(self) -> str:
-        remains = (
-            " Matching only chooses files, so such differences can stay. Training narrows them: it gives "
-            "lossless files a JPEG pass and both classes one geometry, and shows a detector pixels only."
-        )
-        return f"After matching: {self.after.sentence}" + remains * self.after.shortcut
+    rule: MatchRule | None = None
+    """None in a result that an earlier release stored."""
 
 
 def match(workspace: Workspace, name: str, settings: MatchSettings, *, preview: bool = False) -> Match:
     """Match the workspace's labelled images and, unless previewing, save the selection and its settings."""
-    table = manifest_traits(workspace)
-    kept, result = _match(table, name, settings, audit_shortcuts(workspace))
-    if not preview:
-        with workspace.lock():
+
+    def select() -> Match:
+        table, stored = manifest_properties(workspace), stored_shortcuts(workspace)
+        before = stored.value if stored and stored.current else audit_properties(table)
+        kept, result = _match(table, name, settings, before)
+        if not preview:
             save_match_settings(workspace, name, settings)
-            save_selection(workspace, name, table["id"][kept].tolist(), asdict(result))
-    return result
+            save_selection(workspace, name, table["id"][kept].tolist())
+        return result
+
+    if preview:
+        return select()
+    with workspace.lock():
+        return _stored(workspace, name, settings).replace(select)
 
 
 def plan(
     workspace: Workspace, name: str, settings: MatchSettings, metadata: Path, output: Path | None
 ) -> Match:
     """Match the rows of a metadata table, and write those kept to `output`. No manifest is needed."""
-    from core.curation.shortcuts.metadata import metadata_traits, write_plan
+    from core.curation.shortcuts.metadata import metadata_properties, write_plan
 
-    table = metadata_traits(metadata, workspace.settings("split", SplitSettings).hold_out)
-    kept, result = _match(table, name, settings, audit_traits(table))
+    table = metadata_properties(metadata, workspace.settings("split", SplitSettings).hold_out)
+    kept, result = _match(table, name, settings, audit_properties(table))
     if output:
         save_match_settings(workspace, name, settings)
         write_plan(table[kept], output)
     return result
 
 
-def stored_match(workspace: Workspace, name: str) -> Match | None:
-    report = selection_report(workspace, name)
-    return TypeAdapter(Match).validate_python(report) if report else None
+def stored_match(workspace: Workspace, name: str) -> Stored[Match] | None:
+    return _stored(workspace, name, match_settings(workspace, name)).read()
+
+
+def _stored(workspace: Workspace, name: str, settings: MatchSettings) -> StoredResult[Match]:
+    return StoredResult(workspace, Match, f"match {name}", [inputs.LABELLED], settings=settings)
 
 
 def _match(
@@ -95,15 +98,4 @@ def _match(
     counts = table[["fake", "origin"]].assign(available=1, kept=kept, held=held)
     totals = counts.groupby(["fake", "origin"], observed=True).sum().reset_index()
     origins = [Kept("fake" if fake else "real", *rest) for fake, *rest in totals.to_numpy().tolist()]
-    generators = [
-        origin.kept > origin.held_out
-        for origin in origins
-        if origin.label == "fake" and origin.available > origin.held_out
-    ]
-    sentence = (
-        f"Matching keeps {paired.sum():,} of {len(table):,} images, half of them real, from "
-        f"{sum(generators)} of {len(generators)} generators"
-        + (f", and {held.sum():,} that are held out. " if held.any() else ". ")
-        + rule
-    )
-    return kept, Match(name, settings, sentence, origins, before, audit_traits(table[paired]))
+    return kept, Match(name, settings, origins, before, audit_properties(table[paired]), rule)

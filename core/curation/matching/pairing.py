@@ -1,22 +1,24 @@
-"""Bias matching on a table of traits: each fake that is kept has a real of its size and compression."""
+"""Bias matching on a table of properties: each fake that is kept has a real of its size and compression."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from core.curation.matching.settings import MatchSettings
+from core.curation.matching.settings import MatchRule, MatchSettings
 from core.curation.shortcuts.properties import shuffled
 
 # Sizes count as alike within a third of a doubling, centred on powers of two: 456 to 574 px around 512.
 STEPS_PER_DOUBLING = 3
 
 
-def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bool]", str]:
-    """Which rows to keep, and the rule in words.
+def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bool]", MatchRule]:
+    """Which rows to keep, and the rule that chose them.
 
-    Held-out sets are never filtered by their traits. The rule is chosen without the test images, which are
-    then matched among themselves.
+    Held-out sets are never filtered by their properties. The rule is chosen without the test images, which
+    are then matched among themselves.
     """
-    table = table.assign(luck=shuffled(table["key"], settings.seed))
+    table = table.assign(order=shuffled(table["key"], settings.seed))
     held, test = table["split"].str.startswith("test_", na=False), table["split"] == "test"
     quality = settings.jpeg_quality or _usual_quality(table[~held & ~test])
     # A lossless file can stand for any one quality, since preprocessing gives it that JPEG pass.
@@ -24,33 +26,31 @@ def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bo
     sides = table[["width", "height"]]
     allowed = (sides.min(axis=1) >= settings.min_side) & (sides.max(axis=1) <= (settings.max_side or np.inf))
     allowed &= ~held & ((compression == quality) | (not settings.jpeg_quality))
-    pool = table.loc[allowed, ["fake", "origin", "luck"]]
+    pool = table.loc[allowed, ["fake", "origin", "order"]]
     in_test = test[allowed]
 
     def stratified(sizes: pd.DataFrame) -> pd.DataFrame:
         cells = sizes[allowed].assign(compression=compression[allowed])
         return pool.assign(stratum=cells.groupby(list(cells)).ngroup())
 
+    rule = MatchRule("similar", quality if table["lossless"].any() else 0)
     if settings.min_side and settings.max_side:
-        sizes, strata = f"sides of {settings.min_side} to {settings.max_side} px", stratified(sides * 0)
-        fitted = _balanced(strata[~in_test], settings.per_generator)
+        rule, strata = replace(rule, sizes="within limits"), stratified(sides * 0)
+        paired = _balanced(strata[~in_test], settings.per_generator)
     else:
-        sizes, strata = "a similar size", stratified((sides.apply(np.log2) * STEPS_PER_DOUBLING).round())
-        fitted = _balanced(strata[~in_test], settings.per_generator)
+        strata = stratified((sides.apply(np.log2) * STEPS_PER_DOUBLING).round())
+        paired = _balanced(strata[~in_test], settings.per_generator)
         exact = stratified(sides)
-        # Exact sizes leave nothing to guess from, which is worth up to half of the images.
-        if 2 * len(stricter := _balanced(exact[~in_test], settings.per_generator)) >= len(fitted) > 0:
-            sizes, strata, fitted = "the same size", exact, stricter
-    seen = ~strata["fake"] | strata["origin"].isin(fitted["origin"][fitted["fake"]])
+        # Exact sizes leave no shortcut, which is worth up to half of the images.
+        if 2 * len(stricter := _balanced(exact[~in_test], settings.per_generator)) >= len(paired) > 0:
+            rule, strata, paired = replace(rule, sizes="same"), exact, stricter
+    seen = ~strata["fake"] | strata["origin"].isin(paired["origin"][paired["fake"]])
     tested = _balanced(strata[in_test & seen], settings.per_generator, keep_all=True)
-    apart = table[held].sort_values("luck")
+    apart = table[held].sort_values("order")
     if settings.per_generator:
         apart = apart.groupby(["split", "fake", "origin"], observed=True).head(settings.per_generator)
-    rule = f"Each fake has a real with {sizes} and the same JPEG quality"
-    if quality and table["lossless"].any():
-        rule += f"; lossless files count as quality {quality}"
-    kept = table.index.isin(np.concatenate([fitted.index, tested.index, apart.index]))
-    return pd.Series(kept, table.index), rule + "."
+    kept = table.index.isin(np.concatenate([paired.index, tested.index, apart.index]))
+    return pd.Series(kept, table.index), rule
 
 
 def _usual_quality(table: pd.DataFrame) -> int:
@@ -64,7 +64,7 @@ def _usual_quality(table: pd.DataFrame) -> int:
 
 def _balanced(pool: pd.DataFrame, most: int, keep_all: bool = False) -> pd.DataFrame:
     """Equally many fakes of each generator, and as many reals as fakes in each stratum."""
-    pool = pool[pool.groupby("stratum")["fake"].transform("nunique") == 2].sort_values("luck")
+    pool = pool[pool.groupby("stratum")["fake"].transform("nunique") == 2].sort_values("order")
     fakes, reals = pool[pool["fake"]], pool[~pool["fake"]]
     if fakes.empty:
         return fakes
@@ -74,7 +74,7 @@ def _balanced(pool: pd.DataFrame, most: int, keep_all: bool = False) -> pd.DataF
         counts = _counts(_take_turns(fakes, reals), most)
         worth = counts.to_numpy() * np.arange(1, len(counts) + 1) ** 2
         fakes = fakes[fakes["origin"].isin(counts.index[: worth.argmax() + 1])]
-    fakes = _take_turns(fakes, reals).sort_values("luck")
+    fakes = _take_turns(fakes, reals).sort_values("order")
     fakes = fakes.groupby("origin", observed=True).head(int(_counts(fakes, most).min()))
     return pd.concat([fakes, _take_turns(reals, fakes)])
 
@@ -84,9 +84,9 @@ def _counts(fakes: pd.DataFrame, most: int) -> "pd.Series[int]":
     return counts[counts > 0].clip(upper=most or None)
 
 
-def _take_turns(rows: pd.DataFrame, partners: pd.DataFrame) -> pd.DataFrame:
-    """As many rows in each stratum as it has partners, with the origins taking turns."""
+def _take_turns(rows: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """As many rows in each stratum as `others` has, with the origins taking turns."""
     turn = rows.groupby(["stratum", "origin"], observed=True).cumcount()
     rows = rows.iloc[np.argsort(turn.to_numpy(), kind="stable")]
-    room = rows["stratum"].map(partners["stratum"].value_counts())
+    room = rows["stratum"].map(others["stratum"].value_counts())
     return rows[rows.groupby("stratum").cumcount() < room]

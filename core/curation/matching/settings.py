@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from typing import Literal
 
 from core.errors import UsageError
 from core.workspace import Workspace
@@ -25,6 +26,15 @@ class MatchSettings:
                 raise UsageError(f"The selection's {name} is {value}; it must be from 0 to {most:,}.")
         if self.min_side > self.max_side > 0:
             raise UsageError(f"The selection's min_side, {self.min_side}, is above its max_side.")
+
+
+@dataclass(frozen=True)
+class MatchRule:
+    """What each fake that is kept shares with a real, besides its JPEG quality."""
+
+    sizes: Literal["same", "similar", "within limits"]
+    lossless_quality: int
+    """The JPEG quality that lossless files count as; 0 where none does."""
 
 
 def match_settings(workspace: Workspace, name: str, **changes: int | None) -> MatchSettings:

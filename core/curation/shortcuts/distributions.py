@@ -1,4 +1,4 @@
-"""How a trait's values are spread over the classes, generators and sources."""
+"""How a file property's values are spread over the classes, generators and sources."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -38,11 +38,11 @@ class Distribution:
         return [sum(s.counts[bin] for s in self.spreads if s.label == label) for bin in range(len(self.bins))]
 
 
-def distribution(table: "pd.DataFrame", trait: str) -> Distribution:
-    """Count every image of a table of traits into a few bins."""
+def distribution(table: "pd.DataFrame", name: str) -> Distribution:
+    """Count every image of a table of properties into a few bins."""
     import pandas as pd
 
-    column = table[trait]
+    column = table[name]
     counts = column.value_counts()
     counts = counts[counts > 0]
     if column.dtype.name in ("category", "bool"):

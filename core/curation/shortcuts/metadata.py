@@ -1,4 +1,4 @@
-"""Traits from a table that describes images which are not here yet, and the plan of which to fetch."""
+"""File properties from a table of images that are not here yet, and the plan of which to fetch."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -22,8 +22,8 @@ LOSSLESS = ("PNG", "BMP", "GIF", "TIFF")
 _FORMATS = {"JPG": "JPEG", "TIF": "TIFF"}
 
 
-def metadata_traits(path: Path, hold_out: Collection[str] = ()) -> pd.DataFrame:
-    """The table of traits, with `path` and `declared_split` beside them. Each row is a group of its own."""
+def metadata_properties(path: Path, hold_out: Collection[str] = ()) -> pd.DataFrame:
+    """The table of properties, with `path` and `declared_split` beside them. Each row is its own group."""
     rows = _read(path)
 
     def words(name: str, tidy: Callable[[str], str | None] = str.strip) -> "pd.Series[str]":
@@ -60,7 +60,7 @@ def metadata_traits(path: Path, hold_out: Collection[str] = ()) -> pd.DataFrame:
 
 
 def write_plan(table: pd.DataFrame, path: Path) -> None:
-    """Write rows of `metadata_traits` as a label table, which `download` and `ingest` read."""
+    """Write rows of `metadata_properties` as a label table, which `download` and `ingest` read."""
     fake, origin = table["fake"], table["origin"].astype("str").replace(UNNAMED, "")
     columns = {
         "path": table["path"],

@@ -51,4 +51,4 @@ class Lightness(Base):
     band: Mapped[int | None]
     """The fifth of all faces that it falls in, from 1 (darkest) to 5."""
     face: Mapped[Json | None]
-    """`box`: left, top, right and bottom, as fractions of the image."""
+    """`box` is left, top, right and bottom as fractions of the image, or null. `finder` is a version."""

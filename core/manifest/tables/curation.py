@@ -47,7 +47,6 @@ class Selection(Base):
     __tablename__ = "selections"
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
-    report: Mapped[Json]
 
 
 class Selected(Base):
