@@ -42,6 +42,12 @@ with own:
     if table.strip():
         options["labels"] = str(allowed_path(table))
     arguments = [f"--{name}={value.strip()}" for name, value in options.items() if value.strip()]
+    if st.checkbox(
+        "Files come and go in this folder",
+        help="The folder may be empty. Each image that is reviewed is copied into the workspace, so that it "
+        "stays usable after its file is deleted.",
+    ):
+        arguments.append("--rotating")
     path = allowed_path(folder) if folder.strip() else None
     if path and not path.exists():
         st.warning("There is no folder or file at that path.")
