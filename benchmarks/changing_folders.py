@@ -73,6 +73,10 @@ class ChangingFolders(RuleBasedStateMachine):
         train(self.workspace, "forensic")
         self.note_models()
 
+    @initialize(number=NUMBER)
+    def seed_scans(self, number: int) -> None:
+        self.random = np.random.default_rng(number)
+
     def teardown(self) -> None:
         shutil.rmtree(self.folder)
 
@@ -190,7 +194,6 @@ class ChangingFolders(RuleBasedStateMachine):
         undo(self.workspace, self.decisions.pop()[0], "first")
         taken["undo"] += 1
 
-    @rule(whole=st.booleans(), promote=st.booleans())
     def scan(self, whole: bool, promote: bool) -> None:
         """Either `retrain`, or `ingest` and `split`."""
         before = self.rows("SELECT * FROM v_images")
@@ -208,7 +211,6 @@ class ChangingFolders(RuleBasedStateMachine):
             "/camera/" in row[1] and row[2] == "ok" for row in before
         )
         self.note_models()
-        self.no_scene_spans_splits_or_moves_towards_training()
         faults = {part.name: part.examples for part in check(self.workspace).parts if part.faults}
         assert not faults, faults
         taken["retrain" if whole else "ingest and split"] += 1
@@ -227,10 +229,14 @@ class ChangingFolders(RuleBasedStateMachine):
         assert not {key: names for key, names in splits.items() if len(names) > 1}
 
     @invariant()
-    def splits_hold(self) -> None:
+    def after_each_step(self) -> None:
+        """Hypothesis switches rules off at random, so scans are drawn here: every example needs them."""
+        if (draw := self.random.random()) < 0.4:
+            self.scan(whole=draw < 0.15, promote=draw < 0.08)
         self.no_scene_spans_splits_or_moves_towards_training()
+        self.decisions_and_labels_stay_on_their_pictures()
+        self.no_model_is_measured_on_what_it_trained_on()
 
-    @invariant()
     def decisions_and_labels_stay_on_their_pictures(self) -> None:
         standing = {picture: decision for _, picture, decision in self.decisions}
         for image, sha256, label, state in self.rows(
@@ -250,7 +256,6 @@ class ChangingFolders(RuleBasedStateMachine):
         )
         assert [(self.picture[sha256], said) for sha256, said in shown] == [row[1:] for row in self.decisions]
 
-    @invariant()
     def no_model_is_measured_on_what_it_trained_on(self) -> None:
         measured = "SELECT model, sha256 FROM v_predictions JOIN v_images USING (image_id) WHERE measured"
         assert not [

@@ -28,12 +28,13 @@ from core.errors import FauxlensError, UsageError
 from core.manifest.copies import keep_copies, use_copies
 from core.manifest.database import create, reading, writing
 from core.manifest.tables.images import GONE, MISSING, REPLACED, Image
-from core.parallel import batched, parallel_map
+from core.parallel import Local, batched, parallel_map
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 2000  # about a tenth of a second of holding the write lock
 BYTES_A_COMMIT = 1 << 27  # a few seconds of reading: the most that a kill loses
 BYTES_A_TASK = 1 << 21  # enough work to be worth a message to a worker
+FILES_ON_THREADS, SMALL_FILE = 5000, 1 << 15
 
 
 def ingest(
@@ -143,7 +144,9 @@ def _read(workspace: Workspace, pending: Sequence[Pending]) -> Counter[str]:
     readable = [file.found.path for file in pending if not file.found.problem]
     mean_size = sum(file.found.size or 1 << 16 for file in pending) // max(1, len(pending)) + 1
     chunk = max(1, min(250, BYTES_A_TASK // mean_size))
-    results = parallel_map(examine, readable, "Reading images", chunk=chunk)
+    # Decoders release the interpreter's lock, so threads read larger files at once, with no worker to start.
+    local: Local = "threads" if len(readable) < FILES_ON_THREADS and mean_size > SMALL_FILE else "processes"
+    results = parallel_map(examine, readable, "Reading images", local=local, chunk=chunk)
 
     def examined() -> Iterator[tuple[Pending, Examined]]:
         for file in pending:

@@ -1,11 +1,13 @@
 """Hashing known files again, when the loader or Pillow has changed or they have no pixel hash yet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection, select, update
 
 from core.datasets.examine import DECODER, Examined, examine
+from core.errors import UnreadableImageError
 from core.manifest.database import reading, writing
 from core.manifest.merging import merge_pictures
 from core.manifest.pictures import files
@@ -14,32 +16,39 @@ from core.parallel import batched, parallel_map
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 500
-# Grey levels by which two thumbnails of one file differ when only one was decoded at reduced size.
-SAME_THUMBNAIL = 8
 
 
 def rehash(workspace: Workspace) -> None:
     """Bring stored hashes up to date. Every file keeps its picture, and so its split and its decisions."""
     outdated = select(Content.id).where(Content.decoder.is_distinct_from(DECODER))
-    own = Content.id, Content.picture_id, Content.sha256, Content.pixel_hash, Content.width, Content.height
-    query = files(IMAGE_PATH, Picture.key, *own).where(Image.content_id.in_(outdated), Image.status == OK)
     with reading(workspace) as connection:
-        rows = connection.execute(query.group_by(Content.id)).all()
-    results = parallel_map(examine, [row.path for row in rows], "Hashing known images again", chunk=16)
-    for batch in batched(zip(results, rows, strict=True), ROWS_A_COMMIT):
+        ids = connection.scalars(outdated.join(Image).where(Image.status == OK).distinct()).all()
+    results = parallel_map(
+        _examine, _files(workspace, ids), "Hashing known images again", total=len(ids), chunk=16
+    )
+    for batch in batched(results, ROWS_A_COMMIT):
         with writing(workspace) as connection:
-            changed = [row.key for examined, row in batch if _store(connection, row, examined)]
+            changed = [row.key for row, examined in batch if examined and _store(connection, row, examined)]
         _drop_features(workspace, changed)
+
+
+def _files(workspace: Workspace, content_ids: Sequence[int]) -> Iterator[Any]:
+    own = Content.id, Content.sha256, Content.pixel_hash, Content.width, Content.height
+    query = files(IMAGE_PATH, Picture.key, Thumbnail.pixels, *own).join(
+        Thumbnail, Thumbnail.picture_id == Picture.id
+    )
+    for ids in batched(content_ids, ROWS_A_COMMIT):
+        with reading(workspace) as connection:
+            rows = connection.execute(
+                query.where(Content.id.in_(ids), Image.status == OK).group_by(Content.id)
+            ).all()
+        yield from rows
 
 
 def _store(connection: Connection, row: Any, examined: Examined) -> bool:
     """Record one content's new hashes, and say whether its pixels differ from before."""
     picture = connection.execute(select(Content.picture_id).where(Content.id == row.id)).scalar_one()
-    if (content := examined.content) is None:
-        return False
-    if content["sha256"] != row.sha256 and not _saved_again(connection, row, picture, examined):
-        return False
-    pixel_hash = content["pixel_hash"]
+    pixel_hash = (examined.content or {})["pixel_hash"]
     connection.execute(
         update(Content).where(Content.id == row.id).values(pixel_hash=pixel_hash, decoder=DECODER)
     )
@@ -56,13 +65,25 @@ def _store(connection: Connection, row: Any, examined: Examined) -> bool:
     return changed
 
 
-def _saved_again(connection: Connection, row: Any, picture: int, examined: Examined) -> bool:
-    """Whether a file whose bytes changed before it had a pixel hash still shows what its thumbnail does."""
-    content = examined.content or {}
-    if row.pixel_hash or (content["width"], content["height"]) != (row.width, row.height):
-        return False
-    stored = connection.execute(select(Thumbnail.pixels).where(Thumbnail.picture_id == picture)).scalar_one()
-    return all(abs(old - new) <= SAME_THUMBNAIL for old, new in zip(stored, examined.thumbnail, strict=True))
+def _examine(row: Any) -> tuple[Any, Examined | None]:
+    """The row with its file's hashes; None if the file cannot be read, or holds another picture by now."""
+    examined = examine(row.path)
+    if (content := examined.content) is None:
+        return row, None
+    same_size = (content["width"], content["height"]) == (row.width, row.height)
+    same = content["sha256"] == row.sha256 or (same_size and not row.pixel_hash and _has_thumbnail(row))
+    return row, examined if same else None
+
+
+def _has_thumbnail(row: Any) -> bool:
+    """Manifest format 0001 knew a picture only by a thumbnail, which it made in this way."""
+    from core.imaging import hashes, loader
+
+    with suppress(UnreadableImageError):
+        return bool(
+            hashes.fingerprint(loader.load(row.path, 64).image, reducing_gap=4).thumbnail == row.pixels
+        )
+    return False
 
 
 def _drop_features(workspace: Workspace, keys: Sequence[str]) -> None:

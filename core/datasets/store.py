@@ -114,7 +114,7 @@ def _columns(file: Pending, status: str, identity: Identity | None) -> dict[str,
 
 def _holds_another(stored: Any, columns: dict[str, Any]) -> bool:
     if stored.picture_id is None:
-        return stored.status == FORGOTTEN and columns["status"] == OK
+        return bool(stored.status == FORGOTTEN and columns["status"] == OK)
     return bool(stored.picture_id != columns["picture_id"])
 
 

@@ -1,14 +1,14 @@
 """Perceptual fingerprints of a picture."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
+from blake3 import blake3
 from PIL import Image
 
 THUMBNAIL_SIDE = 32
-STRIP_PIXELS = 1 << 16  # hashed at a time: they stay in the processor's cache
+STRIP_PIXELS = 1 << 20  # hashed at a time, so that a large picture is not copied whole
 BLANK_RANGE = 4  # grey levels: what JPEG leaves on a flat colour
 # The first eight rows of the type-II cosine transform, which is all that a pHash keeps.
 _COSINES = np.cos(np.pi * np.outer(np.arange(8), np.arange(THUMBNAIL_SIDE) + 0.5) / THUMBNAIL_SIDE)
@@ -23,9 +23,9 @@ class Fingerprint:
     blank: bool
 
 
-def fingerprint(image: Image.Image) -> Fingerprint:
+def fingerprint(image: Image.Image, reducing_gap: float = 2) -> Fingerprint:
     grey = image.convert("L").resize(
-        (THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.LANCZOS, reducing_gap=4
+        (THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.LANCZOS, reducing_gap=reducing_gap
     )
     pixels = np.frombuffer(grey.tobytes(), np.uint8).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     # Rounding keeps the zero coefficients of symmetric pictures from turning into noise bits.
@@ -36,11 +36,16 @@ def fingerprint(image: Image.Image) -> Fingerprint:
 
 
 def pixel_hash(image: Image.Image) -> str:
-    """The SHA-256 of a picture's size and pixels. Metadata and lossless conversion leave it as it is."""
-    digest = hashlib.sha256(f"{image.width}x{image.height}".encode())
+    """A hash of a picture's size and pixels. Metadata and lossless conversion leave it as it is.
+
+    BLAKE3 is as hard to forge as SHA-256, and takes a third of the time.
+    """
+    digest = blake3(f"{image.width}x{image.height}".encode())
     rows = max(1, STRIP_PIXELS // image.width)
     for top in range(0, image.height, rows):
-        digest.update(image.crop((0, top, image.width, min(top + rows, image.height))).tobytes())
+        whole = rows >= image.height
+        strip = image if whole else image.crop((0, top, image.width, min(top + rows, image.height)))
+        digest.update(strip.tobytes())
     return digest.hexdigest()
 
 

@@ -1,6 +1,7 @@
 """What must be true of any manifest, whatever happens to the folders. Each function yields the faults."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from sqlalchemy import Connection, case, distinct, func, select, text
 
@@ -11,7 +12,7 @@ from core.parallel import batched
 
 
 def groups_across_splits(connection: Connection) -> Iterator[str]:
-    keys = {
+    keys: dict[str, list[Any]] = {
         "picture": [Image.picture_id],
         "cluster": [Image.cluster_id],
         "group": [Image.group_id],

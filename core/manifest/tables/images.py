@@ -83,7 +83,7 @@ class Thumbnail(Base):
 
 
 class Forgotten(Base):
-    """A SHA-256, of a file or of its pixels, that ingest must not take in again."""
+    """A hash, of a file or of its pixels, that ingest must not take in again."""
 
     __tablename__ = "forgotten"
     sha256: Mapped[str] = mapped_column(primary_key=True)
