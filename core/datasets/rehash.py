@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from core.datasets.examine import DECODER, Examined, examine
 from core.errors import UnreadableImageError
 from core.manifest.database import reading, writing
 from core.manifest.merging import merge_pictures
 from core.manifest.pictures import files
+from core.manifest.tables.curation import Compared
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Picture, Thumbnail
 from core.parallel import batched, parallel_map
 from core.workspace import Workspace
@@ -59,6 +60,7 @@ def _store(connection: Connection, row: Any, examined: Examined) -> bool:
         connection.execute(
             update(Thumbnail).where(Thumbnail.picture_id == picture).values(pixels=examined.thumbnail)
         )
+        connection.execute(delete(Compared).where(Compared.picture_id == picture))
     twins = select(Content.picture_id).where(Content.pixel_hash == pixel_hash, Content.picture_id != picture)
     if twin := connection.scalar(twins):
         merge_pictures(connection, min(picture, twin), max(picture, twin))

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, case, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from core.curation.duplicates.clusters import recluster
+from core.curation.duplicates.clusters import recluster, search_neighbours_again
 from core.datasets.examine import examine
 from core.datasets.rehash import rehash
 from core.datasets.roots import absolute
@@ -146,6 +146,7 @@ def _erase_rows(workspace: Workspace, pictures: list[int], hashes: set[str]) -> 
     theirs = Image.picture_id.in_(pictures)
     with writing(workspace) as connection:
         connection.execute(insert(Forgotten).on_conflict_do_nothing(), [{"sha256": each} for each in hashes])
+        search_neighbours_again(connection, pictures)
         for column in references(Picture):
             if column.table not in (Image.__table__, Content.__table__):
                 connection.execute(delete(column.table).where(column.in_(pictures)))

@@ -125,7 +125,9 @@ def review_counts(connection: Connection, split: str) -> ReviewCounts:
         Image.declared_label.is_not(None),
         Image.status == OK,
     )
-    rows: Sequence[Any] = connection.execute(files.join(Picture).where(Picture.split == split)).all()
+    rows: Sequence[Any] = connection.execute(
+        files.join(Picture).where(Picture.split == split).group_by(Picture.id)
+    ).all()
     history = histories(connection, [picture for picture, _ in rows])
     random = [changed for picture, changed in rows if standing(history[picture])[0].picked == "random"]
     return ReviewCounts(len(rows), sum(changed for _, changed in rows), len(random), sum(random))

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from core.manifest.labels import apply_decisions
 from core.manifest.tables.base import references
-from core.manifest.tables.curation import Edge
+from core.manifest.tables.curation import Compared, Edge
 from core.manifest.tables.images import Picture, protection
 from core.manifest.tables.models import ModelImage
 
@@ -30,5 +30,6 @@ def merge_pictures(connection: Connection, kept: int, merged: int) -> None:
         )
         connection.execute(delete(column.table).where(column == merged))
     connection.execute(delete(Edge).where(Edge.first_id == kept, Edge.second_id == kept))
+    connection.execute(delete(Compared).where(Compared.picture_id == kept))
     connection.execute(delete(Picture).where(Picture.id == merged))
     apply_decisions(connection, [kept])
