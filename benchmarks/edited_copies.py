@@ -3,11 +3,13 @@
     python -m benchmarks.edited_copies FOLDER
 
 Every second image of FOLDER gets one edit, so a copy can only be found through its own original. The
-thresholds were chosen on the other half (`--half 0`).
+thresholds were chosen on the other half (`--half 0`). With `--gone`, the originals are deleted before
+the copies arrive, so that only their stored thumbnails remain.
 """
 
 import argparse
 import random
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -17,11 +19,14 @@ from pathlib import Path
 from PIL import ImageDraw, ImageEnhance, ImageOps
 from PIL.Image import Image, Transpose
 
+from core.curation.duplicates.clusters import linked_pictures
 from core.curation.duplicates.dedupe import dedupe
 from core.datasets.ingest import ingest
 from core.imaging import edits
 from core.imaging.loader import load
 from core.manifest.database import create, reading
+from core.manifest.pictures import files
+from core.manifest.tables.images import IMAGE_PATH, Picture
 from core.stats.rates import wilson
 from core.workspace import Workspace
 
@@ -58,10 +63,10 @@ EDITS = {
 
 
 def clusters(workspace: Workspace) -> dict[str, int]:
-    """Each usable file's cluster; one that is alone gets a number of its own."""
-    query = "SELECT path, coalesce(cluster_id, image_id) FROM v_images WHERE status = 'ok'"
+    """The cluster of each file, even of one that has gone; one that is alone gets a number of its own."""
     with reading(workspace) as connection:
-        return dict(connection.exec_driver_sql(query).all())
+        roots = linked_pictures(connection)
+        return {path: roots.get(own, own) for path, own in connection.execute(files(IMAGE_PATH, Picture.id))}
 
 
 def pairs(groups) -> int:
@@ -73,11 +78,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
     parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--gone", action="store_true")
     arguments = parser.parse_args()
     chance = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
         workspace, folder = create(Workspace(Path(scratch, "workspace"))), Path(scratch, "copies").resolve()
-        ingest(workspace, [arguments.folder])
+        source = shutil.copytree(arguments.folder, Path(scratch, "originals"), copy_function=shutil.copyfile)
+        ingest(workspace, [source])
         start = time.perf_counter()
         dedupe(workspace)
         untouched = clusters(workspace)
@@ -91,7 +98,10 @@ def main() -> None:
             copy = folder / f"{number}.jpg"
             EDITS[edit](load(original).image, chance).save(copy, quality=90)
             made[copy.as_posix()] = original, edit
-        ingest(workspace, [folder])
+        for path in untouched if arguments.gone else ():
+            Path(path).parent.chmod(0o700)  # the folder may be a copy of a read-only one
+            Path(path).unlink()
+        ingest(workspace, [source, folder])
         dedupe(workspace)
         cluster = clusters(workspace)
 

@@ -1,27 +1,29 @@
-"""Clusters: files joined by identical bytes or by edges. Assigning, counting and listing them."""
+"""Clusters: files joined by identical pixels or by edges. Assigning and counting them."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import starmap
 
 from sqlalchemy import Connection, Integer, bindparam, delete, distinct, func, or_, select, union, update
 
 from core.curation.duplicates.components import Components
 from core.manifest.database import reading
 from core.manifest.tables.curation import Compared, Edge, Separation
-from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.manifest.tables.images import OK, Image
 from core.parallel import batched
 from core.workspace import Workspace
 
 STANDING = Separation.action.not_in(select(Separation.action).where(Separation.part.is_(None)))
 """The condition that a separation has not been undone."""
+SIMILARITY = Edge.evidence["similarity"].as_float()
 
-_CLUSTERS = (
+CLUSTERS = (
     select(
         Image.cluster_id.label("id"),
         func.count().label("files"),
-        func.count(distinct(Image.picture_id)).label("contents"),
+        func.count(distinct(Image.content_id)).label("contents"),
+        func.count(distinct(Image.picture_id)).label("pictures"),
+        func.count(distinct(Image.picture_id)).filter(Image.label_state != "exclude").label("kept"),
         (func.count(distinct(Image.split)) > 1).label("leaking"),
         or_(func.count(distinct(Image.split)) > 1, func.count(distinct(Image.declared_split)) > 1).label(
             "across"
@@ -35,12 +37,6 @@ _CLUSTERS = (
     .having(func.count() > 1)
     .subquery()
 )
-KINDS = {
-    "all": _CLUSTERS.c.files > 1,
-    "across splits": _CLUSTERS.c.across,
-    "conflicting labels": _CLUSTERS.c.conflicting,
-    "edited copies": _CLUSTERS.c.contents > 1,
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ class Duplicates:
     leaking: int
     """Those of them that `split` has not repaired yet."""
     compared: int = 0
-    """New contents that this run searched."""
+    """New pictures that this run searched."""
     sentence: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -69,39 +65,9 @@ class Duplicates:
         object.__setattr__(self, "sentence", found if self.clusters else "No duplicates were found.")
 
 
-@dataclass(frozen=True)
-class Cluster:
-    id: int
-    files: int
-    contents: int
-    leaking: bool
-    across: bool
-    conflicting: bool
-
-
-@dataclass(frozen=True)
-class ClusterMember:
-    """One content of a cluster, shown through the first of its identical files."""
-
-    image_id: int
-    picture_id: int
-    sha256: str
-    path: str
-    width: int
-    height: int
-    format: str
-    label: str | None
-    label_state: str
-    files: int
-    splits: str | None
-    declared_splits: str | None
-    left_out: str | None
-    evidence: str
-
-
 def picture_components(connection: Connection) -> Components:
     edges = select(Edge.first_id, Edge.second_id)
-    strongest = edges.order_by(Edge.evidence["similarity"].as_float().desc(), Edge.first_id, Edge.second_id)
+    strongest = edges.order_by(SIMILARITY.desc(), Edge.first_id, Edge.second_id)
     apart = select(Separation.action, Separation.picture_id, Separation.part.cast(Integer)).where(STANDING)
     return Components(connection.execute(strongest), connection.execute(apart))
 
@@ -128,10 +94,10 @@ def recluster(connection: Connection) -> None:
     repeated = select(Image.picture_id).group_by(Image.picture_id).having(func.count() > 1)
     related = Image.picture_id.in_(repeated.union(select(Edge.first_id), select(Edge.second_id)))
     files: dict[int, list[int]] = defaultdict(list)
-    for image, content in connection.execute(
+    for image, picture in connection.execute(
         select(Image.id, Image.picture_id.cast(Integer)).where(related, Image.status == OK)
     ):
-        files[roots.get(content, content)].append(image)
+        files[roots.get(picture, picture)].append(image)
     wanted = {image: ids[0] for ids in map(sorted, files.values()) if len(ids) > 1 for image in ids}
     clustered = select(Image.id, Image.cluster_id).where(Image.cluster_id.is_not(None))
     current = dict(connection.execute(clustered).all())
@@ -146,7 +112,7 @@ def recluster(connection: Connection) -> None:
 
 def duplicates(workspace: Workspace) -> Duplicates:
     """Counts of the clusters as they stand."""
-    c = _CLUSTERS.c
+    c = CLUSTERS.c
     totals = select(
         func.count(),
         func.sum(c.files),
@@ -156,73 +122,3 @@ def duplicates(workspace: Workspace) -> Duplicates:
     )
     with reading(workspace) as connection:
         return Duplicates(*(total or 0 for total in connection.execute(totals).one()))
-
-
-def count(workspace: Workspace, kind: str) -> int:
-    with reading(workspace) as connection:
-        return connection.scalar(select(func.count()).select_from(_CLUSTERS).where(KINDS[kind])) or 0
-
-
-def by_harm(workspace: Workspace, kind: str, offset: int, limit: int) -> list[Cluster]:
-    """A page of the clusters of one of KINDS, worst first."""
-    c = _CLUSTERS.c
-    worst = c.leaking.desc(), c.across.desc(), c.conflicting.desc(), c.files.desc(), c.id
-    page = select(_CLUSTERS).where(KINDS[kind]).order_by(*worst).offset(offset).limit(limit)
-    with reading(workspace) as connection:
-        return [Cluster(*row) for row in connection.execute(page)]
-
-
-def members(workspace: Workspace, cluster_id: int, offset: int, limit: int) -> list[ClusterMember]:
-    """A page of a cluster's contents, each with its strongest edge. Splits and labels take turns."""
-    largest = (Content.width * Content.height).desc(), Content.picture_id.asc()
-    evidence = (
-        select(
-            func.printf(
-                "%s (%.2f)", Edge.evidence["relation"].as_string(), Edge.evidence["similarity"].as_float()
-            )
-        )
-        .where(or_(Edge.first_id == Content.picture_id, Edge.second_id == Content.picture_id))
-        .order_by(Edge.evidence["similarity"].as_float().desc())
-        .limit(1)
-    )
-    query = (
-        select(
-            func.min(Image.id),  # SQLite takes the bare columns from this row
-            *(
-                Content.picture_id,
-                Content.sha256,
-                IMAGE_PATH,
-                Content.width,
-                Content.height,
-                Content.format,
-                Image.label,
-                Image.label_state,
-            ),
-            func.count(),
-            *(
-                func.group_concat(distinct(column))
-                for column in (Image.split, Image.declared_split, Image.left_out)
-            ),
-            func.coalesce(evidence.scalar_subquery(), ""),
-        )
-        .select_from(Image)
-        .join(Root)
-        .join(Content)
-        .where(Image.cluster_id == cluster_id, Image.status == OK)
-        .group_by(Content.picture_id)
-        .order_by(func.row_number().over(partition_by=(Image.split, Image.label), order_by=largest), *largest)
-    )
-    with reading(workspace) as connection:
-        return list(starmap(ClusterMember, connection.execute(query.offset(offset).limit(limit))))
-
-
-def contents(workspace: Workspace, cluster_id: int) -> list[tuple[int, int, bool]]:
-    """Every content of a cluster: the id of an image of it, its own id, and whether it is excluded."""
-    query = select(func.min(Image.id), Content.picture_id, Image.label_state == "exclude").join_from(
-        Image, Content
-    )
-    with reading(workspace) as connection:
-        rows = connection.execute(
-            query.where(Image.cluster_id == cluster_id, Image.status == OK).group_by(Content.picture_id)
-        )
-        return [(image, content, excluded) for image, content, excluded in rows]

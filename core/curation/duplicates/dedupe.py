@@ -15,7 +15,7 @@ from sqlalchemy.dialects.sqlite import insert
 from core.curation.duplicates.clusters import Duplicates, duplicates, recluster
 from core.curation.duplicates.hash_search import RADIUS, Positions, close_pairs
 from core.curation.duplicates.poses import Guess, Pose
-from core.curation.duplicates.thumbnails import thumbnails
+from core.curation.duplicates.thumbnails import describe, thumbnails
 from core.manifest.database import reading, writing
 from core.manifest.tables.curation import Compared
 from core.manifest.tables.images import OK, Image, Picture
@@ -109,7 +109,7 @@ def _nearest_in_crowd(
     workspace: Workspace, pictures: Searchable, new: NDArray[np.bool_], crowd: Positions
 ) -> Positions:
     """A thousand photographs in one frame have one hash, so their thumbnails say which may be copies."""
-    from core.curation.duplicates.thumbnail_search import describe, nearest_pairs
+    from core.curation.duplicates.thumbnail_search import nearest_pairs
 
     chunks = _chunks(pictures.ids[crowd], "")
     vectors = np.concatenate([describe(thumbnails(workspace, chunk)) for chunk in chunks])

@@ -1,4 +1,4 @@
-"""The stored thumbnails of pictures, as one array."""
+"""The stored thumbnails of pictures, as one array and as vectors to compare."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from core.parallel import batched
 from core.workspace import Workspace
 
 IDS_A_QUERY = 500
+SIDE = 16  # of a vector; a photograph that takes a tenth of each side of its frame still shows
 
 
 def thumbnails(workspace: Workspace, ascending_ids: NDArray[np.int64]) -> NDArray[np.uint8]:
@@ -21,3 +22,11 @@ def thumbnails(workspace: Workspace, ascending_ids: NDArray[np.int64]) -> NDArra
             for ids in batched(ascending_ids.tolist(), IDS_A_QUERY)
         )
     return np.frombuffer(pixels, np.uint8).reshape(len(ascending_ids), THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+
+
+def describe(thumbnails: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Each thumbnail at SIDE pixels, with its brightness and contrast taken out."""
+    step = thumbnails.shape[1] // SIDE
+    pixels = thumbnails.reshape(-1, SIDE, step, SIDE, step).mean(axis=(2, 4), dtype=np.float32)
+    vectors = (pixels - pixels.mean(axis=(1, 2), keepdims=True)).reshape(-1, SIDE * SIDE)
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1))

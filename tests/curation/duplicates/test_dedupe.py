@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from benchmarks.templates import inside, layouts
-from core.curation.duplicates import clusters, edit_search, linking
+from core.curation.duplicates import edit_search, linking, listing
 from core.curation.duplicates.confirmation import confirm
 from core.curation.duplicates.dedupe import dedupe, unsearched
 from core.curation.duplicates.separations import rejoin, separate
@@ -116,10 +116,10 @@ def test_clusters_are_counted_and_sorted_by_harm(workspace, add, photo):
     )
     found = dedupe(workspace)
     assert (found.clusters, found.clustered_images, found.identical_copies, found.largest) == (3, 8, 4, 4)
-    listed = clusters.by_harm(workspace, "all", 0, 10)
+    listed = listing.by_harm(workspace, "all", 0, 10)
     harms = [(True, False, 2), (False, True, 2), (False, False, 4)]
     assert [(c.across, c.conflicting, c.files) for c in listed] == harms
-    assert [member.files for member in clusters.members(workspace, listed[2].id, 0, 10)] == [4]
+    assert [member.files for member in listing.members(workspace, listed[2].id, 0, 10)] == [4]
 
 
 def test_not_duplicates_holds_against_a_new_link_until_undone(workspace, add, clustered, photo, query):
