@@ -58,10 +58,12 @@ def confirm(pair: Pair) -> PairResult:
     files, unreadable = _read(whole, part) if poses else ([], {})
     on_thumbnails = len(files) < 2
     (first, second), least = (thumbnails, THUMBNAIL_SIMILARITY) if on_thumbnails else (files, SIMILARITY)
+    # Files as small as thumbnails hold no template, and their noise would pass for a difference.
+    tiny = bool(files) and all(max(file.shape) <= THUMBNAIL_SIDE for file in files)
     for pose in poses:
         fine = align(first, second, pose)
         if fine.similarity >= least:
-            copies = not differ_in_part(first, second, fine.pose, all(map(is_graphic, files)))
+            copies = tiny or not differ_in_part(first, second, fine.pose, all(map(is_graphic, files)))
             return PairResult(whole.id, part.id, fine if copies else None, on_thumbnails, unreadable)
     return PairResult(whole.id, part.id, None, on_thumbnails, unreadable)
 

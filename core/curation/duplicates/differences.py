@@ -21,7 +21,7 @@ SAME_TONE = 12  # grey levels
 SAME_DETAIL = 0.9  # local correlation
 OTHER_DETAIL = 0.7
 OTHER_THUMBNAIL_DETAIL = 0.98  # here the edge of a small region outweighs what is inside it
-CLEAN = 1.5  # grey levels between the thumbnails of a picture and of its re-encoding
+CLEAN = 2  # grey levels between the thumbnails of a picture and of its re-encoding
 SMALLEST_REGION = 0.003  # of the area
 FLAT = 3  # grey levels on each side of one value
 PLAIN, MOSTLY_PLAIN = 0.9, 0.6  # the flat share of a border, and of a label with its text
@@ -41,12 +41,12 @@ def differ_in_part(whole: Grey, part: Grey, pose: Pose, graphic: bool) -> bool:
     `graphic` says that what they share may be no photograph.
     """
     first, second, shared = _overlaid(whole, part, pose)
-    thumbnails = max(first.shape) <= THUMBNAIL_SIDE
+    thumbnails, cropped = max(first.shape) <= THUMBNAIL_SIDE, pose.extent.overlap(ALL) < 0.95
     # A crop, noise or a change of tone leaves a thumbnail too rough for the closer test.
-    closely = (
-        thumbnails and pose.extent.overlap(ALL) >= 0.95 and bool(np.median(abs(first - second)) <= CLEAN)
-    )
-    different = _different(first, second, shared, closely)
+    closely = thumbnails and not cropped and np.median(abs(first - second)) <= (FLAT if graphic else CLEAN)
+    # A crop is aligned only to part of a pixel, which is enough to make fine stripes differ.
+    planes = (blur(first, 0.8), blur(second, 0.8)) if cropped else (first, second)
+    different = _different(*planes, shared, OTHER_THUMBNAIL_DETAIL if closely else OTHER_DETAIL)
     return not all(_is_overlay(first, second, region, graphic, thumbnails) for region in _regions(different))
 
 
@@ -85,15 +85,12 @@ def _overlaid(whole: Grey, part: Grey, pose: Pose) -> tuple[Plane, Plane, Mask]:
     return shrink(part, across, down), np.asarray(laid), np.asarray(reach) > 0.8
 
 
-def _different(first: Plane, second: Plane, shared: Mask, closely: bool) -> Mask:
+def _different(first: Plane, second: Plane, shared: Mask, other_detail: float) -> Mask:
     """The pixels that neither a change of tone nor one of colour explains."""
     one, other = fine_detail(first), fine_detail(second)
     energy = (blur(one * one, 1.5) + 0.1) * (blur(other * other, 1.5) + 0.1)
     correlation = blur(one * other, 1.5) / np.sqrt(energy)
     alike = shared & (correlation >= SAME_DETAIL)
-    if not closely:  # fine stripes differ wherever the alignment is off by part of a pixel
-        first, second = blur(first, 0.8), blur(second, 0.8)
-    other_detail = OTHER_THUMBNAIL_DETAIL if closely else OTHER_DETAIL
     error = np.minimum(_tone_error(first, second, alike), _tone_error(second, first, alike))
     return np.asarray(shared & (error > SAME_TONE) & (correlation < other_detail))
 
