@@ -38,6 +38,8 @@ def main() -> None:
         benchmark("commands", field, "--workspace", workspace)
         benchmark("commands", largest, "--run-only")
         benchmark("retraining", workspace, faces)
+        benchmark("week", field)
+        benchmark("changing_folders")
         benchmark("feature_speed", field)
         benchmark("training_speed", "resnet18", cifake / "train", "--images", 2000)
         benchmark("training_speed", "resnet50", faces, "--images", 500)
