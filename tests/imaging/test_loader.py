@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from core.errors import UnreadableImageError
 from core.imaging import display, edits
-from core.imaging.hashes import fingerprint
+from core.imaging.hashes import fingerprint, pixel_hash
 from core.imaging.loader import decode, load
 
 
@@ -94,6 +94,17 @@ def test_a_100_megapixel_photo_loads():
 def test_phash_agrees_with_imagehash(photo, seed):
     image = photo(seed, (120, 90))
     assert fingerprint(image).phash == str(imagehash.phash(image))
+
+
+@pytest.mark.parametrize("size", [(96, 64), (1100, 1000)])
+def test_the_pixel_hash_ignores_the_encoding_and_sees_one_pixel(photo, size):
+    image = photo(1, size)
+    files = saved(image, "PNG"), saved(image, "BMP"), saved(image.convert("RGBA"), "TIFF", description="tag")
+    assert {pixel_hash(decode(data).image) for data in files} == {before := pixel_hash(image)}
+    assert pixel_hash(Image.frombytes("RGB", size[::-1], image.tobytes())) != before
+    red, green, blue = image.getpixel((-1, -1))
+    image.putpixel((-1, -1), (red, green, blue ^ 1))
+    assert pixel_hash(image) != before
 
 
 def test_only_flat_images_are_blank():

@@ -54,6 +54,22 @@ def test_iptc_source_type(photo, kind, hint):
     assert (found["source_type"], found.get("hint")) == (kind, hint)
 
 
+@pytest.mark.parametrize(
+    ("field", "text", "tool"),
+    [
+        ("parameters", "a duck\nSteps: 15, Sampler: Euler, Seed: 1", "AUTOMATIC1111"),
+        ("parameters", '{"prompt": "a duck", "version": "Fooocus v2"}', "Fooocus"),
+        ("prompt", '{"3": {"class_type": "KSampler"}}', "ComfyUI"),
+        ("invokeai_metadata", '{"positive_prompt": "a duck"}', "InvokeAI"),
+        ("Comment", '{"steps": 50, "sampler": "k_euler", "uc": ""}', "NovelAI"),
+        ("Description", "a duck Job ID: 00000000-0000-4000-8000-000000000000", "Midjourney"),
+    ],
+)
+def test_a_generators_parameters_name_the_tool(photo, field, text, tool):
+    (info := PngInfo()).add_text(field, text)
+    assert read(encode(photo(0), "PNG", pnginfo=info)) == {"tool": tool, "parameters": text, "hint": "fake"}
+
+
 def test_ordinary_text_is_no_evidence(photo):
     info, stream = PngInfo(), io.BytesIO()
     info.add_text("parameters", "f/2.8, ISO 100")
