@@ -82,9 +82,9 @@ def main() -> None:
     arguments = parser.parse_args()
     chance = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        workspace, folder = create(Workspace(Path(scratch, "workspace"))), Path(scratch, "copies").resolve()
-        source = shutil.copytree(arguments.folder, Path(scratch, "originals"), copy_function=shutil.copyfile)
-        ingest(workspace, [source])
+        workspace, folder = create(Workspace(Path(scratch, "workspace"))), Path(scratch, "images").resolve()
+        shutil.copytree(arguments.folder, folder / "originals")
+        ingest(workspace, [folder])
         start = time.perf_counter()
         dedupe(workspace)
         untouched = clusters(workspace)
@@ -92,7 +92,6 @@ def main() -> None:
 
         originals = sorted(untouched)[arguments.half :: 2]
         chance.shuffle(originals)
-        folder.mkdir()
         made = {}
         for number, (original, edit) in enumerate(zip(originals, cycle(EDITS))):
             copy = folder / f"{number}.jpg"
@@ -101,7 +100,7 @@ def main() -> None:
         for path in untouched if arguments.gone else ():
             Path(path).parent.chmod(0o700)  # the folder may be a copy of a read-only one
             Path(path).unlink()
-        ingest(workspace, [source, folder])
+        ingest(workspace, [folder])
         dedupe(workspace)
         cluster = clusters(workspace)
 

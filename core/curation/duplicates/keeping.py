@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, insert, select
 
-from core.curation.splits.plan import protection
 from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING, withdrawal
 from core.manifest.labels import apply_decisions
 from core.manifest.pictures import files
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import IMAGE_PATH, OK, Image
+from core.manifest.tables.images import IMAGE_PATH, OK, Image, protection
 from core.parallel import batched
 from core.workspace import Workspace
 

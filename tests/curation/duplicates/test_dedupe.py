@@ -9,6 +9,7 @@ from core.curation.duplicates import edit_search, linking, listing
 from core.curation.duplicates.confirmation import confirm
 from core.curation.duplicates.dedupe import dedupe, unsearched
 from core.curation.duplicates.separations import rejoin, separate
+from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.errors import UsageError
 from core.imaging import edits
@@ -245,3 +246,14 @@ def test_the_rest_of_a_cluster_holds_without_the_member_that_linked_it(
 
 def test_an_empty_workspace_has_no_duplicates(workspace):
     assert dedupe(workspace).clusters == 0
+
+
+def test_copies_of_deleted_files_take_their_splits(ingested, tmp_path, query):
+    placed = "SELECT rel_path, split FROM images WHERE status = 'ok'"
+    before = dict(query(ingested, placed))
+    for path in list((tmp_path / "images").rglob("*0.jpg")):
+        edits.scale(Image.open(path), 0.8).save(path.with_suffix(".jpeg"), quality=80)
+        path.unlink()
+    ingest(ingested, [tmp_path / "images"])
+    split(ingested)
+    assert {name.replace(".jpeg", ".jpg"): side for name, side in query(ingested, placed)} == before
