@@ -50,7 +50,7 @@ def examine(workspace: Workspace) -> int:
             with writing(workspace) as connection:
                 connection.execute(insert(Lightness).prefix_with("OR REPLACE"), batch)
             done += len(batch)
-        assign_bands(workspace)
+        _store_bands(workspace)
         return done
 
 
@@ -63,14 +63,12 @@ def band_edges(workspace: Workspace) -> list[float]:
     return np.quantile(values, np.arange(1, BANDS) / BANDS).tolist() if len(values) else []
 
 
-def assign_bands(workspace: Workspace) -> list[float]:
-    """Store each face's band, and return the edges."""
+def _store_bands(workspace: Workspace) -> None:
     if edges := band_edges(workspace):
         band = case(*((Lightness.lightness < edge, n) for n, edge in enumerate(edges, 1)), else_=BANDS)
         moved = update(Lightness).where(Lightness.face_found, Lightness.band.is_distinct_from(band))
         with writing(workspace) as connection:
             connection.execute(moved.values(band=band))
-    return edges
 
 
 def example_faces(workspace: Workspace, band: int, label: str, limit: int) -> list[Face]:
