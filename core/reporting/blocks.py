@@ -8,7 +8,7 @@ from core.manifest.filters import ImageFilter
 from core.stats.estimate import Estimate
 
 Cell = str | tuple[str, ImageFilter]
-OUT_OF_DATE = "Out of date: the images, labels or scores have changed since this was measured."
+OUT_OF_DATE = "Out of date: something that this result depends on, such as images or labels, has changed."
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,12 @@ def findings(workspace: Workspace) -> list[Finding]:
     return sorted(found, key=lambda finding: list(_TONES.values()).index(finding.severity))
 
 
+def _dated(severity: Severity, title: str, sentence: str, page: str, current: bool) -> Finding:
+    return Finding(
+        severity, f"{title}{'' if current else ' (out of date)'}: {sentence}", page, current=current
+    )
+
+
 def _files(workspace: Workspace) -> Iterator[Finding]:
     counts = summary(workspace)
     statuses, states = counts.by("status"), counts.by("label_state", status=OK)
@@ -72,10 +78,8 @@ def _curation(workspace: Workspace) -> Iterator[Finding]:
         severity: Severity = "warning" if found.conflicting or found.across_splits else "note"
         yield Finding(severity, found.sentence + repaired, "clusters")
     if audit := stored_shortcuts(workspace):
-        sentence = "Out of date: " * (not audit.current) + shortcuts.sentence(audit.value)
-        yield Finding(
-            "problem" if audit.value.shortcut else "note", sentence, "shortcuts", current=audit.current
-        )
+        severity = "problem" if audit.value.shortcut else "note"
+        yield _dated(severity, "File properties", shortcuts.sentence(audit.value), "shortcuts", audit.current)
     if (labels := audit_labels(workspace, limit=0)).likely_wrong:
         yield Finding("warning", labels.sentence, "review", queue="wrong_labels")
 
@@ -84,9 +88,7 @@ def _model(workspace: Workspace) -> Iterator[Finding]:
     if (name := champion(workspace).model) is None:
         return
     for check in verdict(workspace, name).checks:
-        yield Finding(
-            _TONES[check.tone], f"{check.title}: {check.sentence}", check.page, current=check.current
-        )
+        yield _dated(_TONES[check.tone], check.title, check.sentence, check.page, check.current)
     for gate in judgements(workspace, name):
         if gate.judgement.outcome == "worse":
             sentence = (

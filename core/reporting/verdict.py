@@ -33,11 +33,11 @@ class Check:
     current: bool = True
 
     def dated(self, current: bool) -> "Check":
-        """A check that rests on a result which is out of date says so, and is never good."""
-        if current or not self.current:
+        """A check that rests on a result which is out of date is marked, and is never good."""
+        if current:
             return self
         tone: Tone = "unknown" if self.tone == "good" else self.tone
-        return replace(self, tone=tone, sentence=f"Out of date: {self.sentence}", current=False)
+        return replace(self, tone=tone, current=False)
 
 
 @dataclass(frozen=True)
