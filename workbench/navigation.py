@@ -46,6 +46,8 @@ page = st.navigation(
 st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
 try:
     session.sidebar()
+    if page.url_path != "review":
+        session.leave_review()
     page.run()
 except FauxlensError as error:
     st.error(literal(str(error)))

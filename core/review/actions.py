@@ -10,6 +10,7 @@ from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING, decide, undo
 from core.manifest.tables.decisions import Decision, Skip
 from core.manifest.tables.images import Content, Image, Picture
+from core.review.reviewers import REVIEWER
 from core.workspace import Workspace
 
 CAUSES = (
@@ -80,8 +81,8 @@ def record(workspace: Workspace, reviewer: str, action: Action) -> int:
         Content, Content.picture_id == Image.picture_id
     )
     with reading(workspace) as connection:
-        rows = connection.execute(held.where(Image.id.in_([image.image_id for image in action.images])))
-        known = {Shown(*row) for row in rows}
+        found: Any = connection.execute(held.where(Image.id.in_([i.image_id for i in action.images])))
+        known = {Shown(*row) for row in found}
     if not pictures or not known.issuperset(action.images):
         raise UsageError("An image is no longer in the workspace, so that decision was not recorded.")
     if action.kind == "skip":
@@ -114,17 +115,21 @@ def record(workspace: Workspace, reviewer: str, action: Action) -> int:
 
 def unskip(workspace: Workspace, reviewer: str, queue: str, pictures: list[int] | None = None) -> None:
     """Put these skipped pictures, or all of them, back in the queue."""
-    skips = delete(Skip).filter_by(reviewer=reviewer, queue=queue)
+    skips = delete(Skip).where(Skip.reviewer.collate("NOCASE") == reviewer, Skip.queue == queue)
     with writing(workspace) as connection:
         connection.execute(skips if pictures is None else skips.where(Skip.picture_id.in_(pictures)))
 
 
-def last_steps(connection: Connection, reviewer: str, queue: str, limit: int) -> list[Step]:
-    """The reviewer's latest actions in a queue that have not been undone, oldest first."""
+def last_steps(connection: Connection, reviewer: str, queue: str, limit: int, prefix: str) -> list[Step]:
+    """The reviewer's latest actions in a queue that have not been undone, oldest first.
+
+    Only actions whose id begins with `prefix` count, since people who gave no name share one.
+    """
     mine: Any = select(
         Decision.action, Decision.decision, func.count(), Decision.image_id, Decision.picture_id
     )
     mine = mine.add_columns(Decision.picked, Decision.cause, Decision.note).where(STANDING)
-    mine = mine.where(Decision.queue == queue, Decision.reviewer == reviewer).group_by(Decision.action)
+    mine = mine.where(Decision.queue == queue, reviewer == REVIEWER)
+    mine = mine.where(Decision.action.startswith(prefix, autoescape=True)).group_by(Decision.action)
     rows = connection.execute(mine.order_by(func.max(Decision.id).desc()).limit(limit)).all()
     return [Step(*row) for row in reversed(rows)]

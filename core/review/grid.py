@@ -23,7 +23,9 @@ class Grid:
     steps: list[Step]
 
 
-def read_grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], reviewer: str) -> Grid:
+def read_grid(
+    workspace: Workspace, wanted: ImageFilter, ids: list[int], reviewer: str, undo_prefix: str = ""
+) -> Grid:
     """Whoever selects with scores in view is picking by score, whatever the filter."""
     with reading(workspace) as connection:
         rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
@@ -35,7 +37,7 @@ def read_grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], reviewe
             [found[image] for image in ids if image in found],
             label_version(connection),
             "score" if scored else None,
-            last_steps(connection, reviewer, "browse", 10),
+            last_steps(connection, reviewer, "browse", 10, undo_prefix),
         )
 
 

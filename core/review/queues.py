@@ -124,7 +124,9 @@ class Queue:
 
     def head(self, connection: Connection) -> QueueHead:
         """The head of the queue, with its random sample mixed in."""
-        skips = select(Skip.picture_id).filter_by(reviewer=self.reviewer, queue=self.name)
+        skips = select(Skip.picture_id).where(
+            Skip.reviewer.collate("NOCASE") == self.reviewer, Skip.queue == self.name
+        )
         unseen = (self.waiting, Image.status == OK, Image.picture_id.not_in(skips))
         belongs, order = self._members()
         members = self.wanted.select(Image.id, Image.picture_id, scored=True).where(belongs, *unseen)
@@ -134,7 +136,8 @@ class Queue:
             Image.label.is_(None),
         )
         tally = (func.count(distinct(case((kind, Image.picture_id)))) for kind in kinds)
-        left, measured, new = connection.execute(members.with_only_columns(*tally)).one()
+        counts: Any = connection.execute(members.with_only_columns(*tally)).one()
+        left, measured, new = counts
         listed = members.add_columns(Prediction.probability).order_by(*order).limit(HEAD_SIZE)
         rows = connection.execute(listed).all() if left else []
         suspect = self.kind == "filter" and chosen_by_score(connection, self.wanted)

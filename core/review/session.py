@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, insert, select
 
 from core.manifest.database import reading, writing
+from core.manifest.pictures import files
 from core.manifest.tables.decisions import Claim
-from core.manifest.tables.images import OK, Image
+from core.manifest.tables.images import OK, Content, Image
 from core.review.actions import Action, Step, last_steps
 from core.review.cards import ReviewCard, make_cards
 from core.review.queues import Queue, QueueEntry, QueueHead
@@ -33,7 +34,7 @@ class SessionView:
 class ReviewSession:
     """Only this tab's actions remove a claimed image, and new ones go last, so the one on screen stays."""
 
-    def __init__(self, workspace: Workspace, queue: Queue, tab: str) -> None:
+    def __init__(self, workspace: Workspace, queue: Queue, tab: str, undo_prefix: str = "") -> None:
         self.workspace, self.queue, self._tab = workspace, queue, tab
         self._lock = threading.Lock()
         self._claimed: list[ReviewCard] = []
@@ -41,7 +42,7 @@ class ReviewSession:
         self._followed: set[str] = set()
         with reading(workspace) as connection:
             self._take(queue.head(connection))
-            self._steps = last_steps(connection, queue.reviewer, queue.name, 1000)
+            self._steps = last_steps(connection, queue.reviewer, queue.name, 1000, undo_prefix)
 
     def follow(self, action: Action) -> None:
         """Take account of an action that has been recorded."""
@@ -71,15 +72,13 @@ class ReviewSession:
         """Claim more images that no other tab has claimed, and report the progress."""
         with self._lock:
             # At the very end too, so that "the last one" is said only of a queue that is empty now.
-            if (
-                len(self._unclaimed) < 2 * CLAIM_SIZE
-                if self._more
-                else not (self._unclaimed or self._claimed)
-            ):
+            empty = not (self._unclaimed or self._claimed)
+            if empty or (self._more and len(self._unclaimed) < 2 * CLAIM_SIZE):
                 with reading(self.workspace) as connection:
                     self._take(self.queue.head(connection))
             entries = self._claim()
             with reading(self.workspace) as connection:
+                self._renew_cards(connection)
                 self._claimed += self._make(connection, entries)
                 steps = self._steps[-UNDO_DEPTH:]
                 new = [
@@ -93,6 +92,9 @@ class ReviewSession:
             left = max(in_view, self._total - done - self._skipped) if self._more else in_view
             back = [(step, self._cards[step.picture_id]) for step in steps if step.picture_id in self._cards]
             return SessionView(list(self._claimed), back, done, left, self._skipped)
+
+    def close(self) -> None:
+        release(self.workspace, self._tab)
 
     def _take(self, head: QueueHead) -> None:
         held = {card.picture_id for card in self._claimed}
@@ -109,6 +111,14 @@ class ReviewSession:
         self._cards |= {card.picture_id: card for card in cards}
         return cards
 
+    def _renew_cards(self, connection: Connection) -> None:
+        """A claimed file that has been tagged since holds the same picture under another SHA-256."""
+        claimed = files(Content.sha256).where(Image.id.in_([card.image_id for card in self._claimed]))
+        present = set(connection.scalars(claimed))
+        stale = [card for card in self._claimed if card.sha256 not in present]
+        self._make(connection, [QueueEntry(card.image_id, card.picture_id, card.picked) for card in stale])
+        self._claimed = [self._cards[card.picture_id] for card in self._claimed]
+
     def _claim(self) -> list[QueueEntry]:
         """Choose and claim in one transaction, so that two tabs cannot take the same image."""
         waiting = select(Image.id).where(Image.id.in_([entry.image_id for entry in self._unclaimed]))
@@ -121,9 +131,8 @@ class ReviewSession:
                 for entry in self._unclaimed
                 if entry.image_id in still and entry.picture_id not in taken
             ]
-            size = min(
-                CLAIM_SIZE, (len(free) + len(self._claimed)) // 2 + 1
-            )  # leave a colleague some of a short queue
+            # Leave a colleague some of a short queue.
+            size = min(CLAIM_SIZE, (len(free) + len(self._claimed)) // 2 + 1)
             entries = free[: max(0, size - len(self._claimed))]
             self._unclaimed = [
                 entry for entry in self._unclaimed if entry.image_id in still and entry not in entries

@@ -259,3 +259,13 @@ def test_a_decision_lands_on_the_picture_shown_whatever_became_of_its_file(inges
     shown = tuple(Shown(image.image_id, image.picture_id, image.sha256) for image in (tagged, replaced))
     record(ingested, "first", Action("tab/1", "exclude", "browse", shown))
     assert [image.path for image in images(ingested, label_state="exclude")] == [tagged.path]
+
+
+def test_a_claimed_image_that_is_tagged_is_shown_by_its_new_bytes(ingested, tmp_path):
+    session = start(ingested, "filter")
+    before = session.view().claimed
+    tag(before[1].path)
+    ingest(ingested, [tmp_path / "images"])
+    after = session.view().claimed
+    assert [card.picture_id for card in after] == [card.picture_id for card in before]
+    assert before[1].sha256 != after[1].sha256 == images(ingested)[1].sha256

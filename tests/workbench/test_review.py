@@ -21,6 +21,7 @@ from core.workspace import Workspace
 from tests.review.made_up import MODEL, images, predict, say
 
 SOURCES = {"keys": 8, "reload": 8, "fast": 60, "pair": 30, "grid": 100, "clash": 2, "map": 6, "gone": 2}
+SOURCES |= {"unnamed": 8, "spelling": 2, "leave": 2, "preload": 3, "draft": 2, "picker": 12}
 HOSTILE = "=1+1 **bold** [link](x) <img src=x onerror=alert(1)> :smile: $x$"
 ODD = "=1+1 __bold__ [link](x) `code` $x$" + (
     "" if sys.platform == "win32" else " <img src=x onerror=alert(1)>"
@@ -363,3 +364,109 @@ def test_a_lasso_on_the_map_opens_the_images_inside_it_and_new_images_outdate_it
     page.reload()
     expect(page.get_by_text("out of date")).to_be_visible()
     expect(page.get_by_role("button", name="Update the map")).to_be_enabled()
+
+
+def test_reviewers_without_a_name_undo_only_their_own_work(page, browser, url, decisions):
+    page.goto(address := f"{url}/review?queue=false_positives&source=unnamed")
+    mine = press(page, "f")
+    saved(page)
+    with browser.new_context() as context:
+        (other := context.new_page()).goto(address)
+        press(other, "u")
+        expect(other.locator(".notice")).to_have_text("There is nothing to undo.")
+        theirs = press(other, "x")
+        saved(other)
+    page.reload()
+    press(page, "u")
+    assert on_screen(page) == mine
+    saved(page)
+    assert decisions("unnamed") == [(theirs, "exclude")]
+
+
+def test_a_name_in_another_case_is_the_same_reviewer(page, url, workspace, decisions):
+    say(workspace, images(workspace, source="spelling")[0], "real", "Éva")
+    visit(page, url, "review?queue=second_review&source=spelling", "%C3%A9VA")
+    expect(page.locator(".viewer")).to_contain_text("Nothing is waiting")
+    page.goto(f"{url}/review?queue=false_positives&source=spelling")
+    press(page, "r")
+    saved(page)
+    assert decisions("spelling", "reviewer") == [("Éva",), ("Éva",)]
+
+
+def test_leaving_review_releases_the_claimed_images(page, url, workspace, query):
+    claims = "SELECT count(*) FROM claims JOIN images USING (picture_id) WHERE source = 'leave'"
+    visit(page, url, "review?queue=false_positives&source=leave")
+    on_screen(page)
+    assert query(workspace, claims) == [(2,)]
+    page.get_by_role("link", name="Triage summary").click()
+    expect(page.get_by_role("heading", name="Triage summary")).to_be_visible()
+    assert query(workspace, claims) == [(0,)]
+
+
+def test_a_failed_preload_is_tried_again_and_blames_no_file(page, url, workspace, decisions):
+    second = images(workspace, source="preload")[1].sha256
+    page.route(f"**/original/{second}", lambda route: route.abort())
+    visit(page, url, "review?queue=false_positives&source=preload")
+    press(page, "r")
+    expect(page.locator(".viewer")).to_contain_text("Trying again")
+    page.keyboard.type("fx")
+    page.unroute(f"**/original/{second}")
+    assert press(page, "c") == second
+    saved(page)
+    assert [decision for _, decision in decisions("preload")] == ["real", "cannot_tell"]
+
+
+def test_a_cause_and_a_note_come_back_with_a_skipped_image(page, url, decisions):
+    visit(page, url, "review?queue=false_positives&source=draft")
+    press(page, "2")
+    page.keyboard.type("nlook at the sky\n")
+    skipped, other = press(page, "s"), press(page, "r")
+    saved(page)
+    page.reload()
+    page.get_by_role("button", name="Go back to the 1 skipped").click()
+    press(page, "f")
+    saved(page)
+    assert decisions("draft", "r.sha256, cause, note") == [
+        (other, None, None),
+        (skipped, "illustration", "look at the sky"),
+    ]
+
+
+def test_keys_work_after_a_picker_or_escape(page, url, decisions):
+    def decide(done):
+        expect(page.locator("[role=listbox], [role=dialog]")).to_have_count(0)
+        press(page, "r")
+        expect(page.locator(".progress")).to_contain_text(f"{done} done", timeout=10_000)
+
+    visit(page, url, "review?queue=false_positives&source=picker")
+    on_screen(page)
+    picker = page.get_by_role("combobox", name="Split")
+    picker.click()
+    expect(page.get_by_role("option", name="train")).to_be_visible()
+    page.keyboard.press("Escape")
+    decide(1)
+    picker.click()
+    page.get_by_role("option", name="any").click()  # the same choice, so nothing is drawn again
+    decide(2)
+    page.get_by_role("textbox", name="Reviewer").click()
+    page.keyboard.press("Escape")
+    decide(3)
+    page.keyboard.press("n")
+    page.keyboard.press("Escape")
+    decide(4)
+    press(page, "e")
+    expect(page.get_by_role("dialog")).to_contain_text("Evidence")
+    page.keyboard.press("Escape")
+    decide(5)
+    picker.click()
+    page.get_by_role("option", name="train").click()
+    expect(page.locator(".progress")).to_have_text("0 done, 7 left")
+    decide(1)
+
+    visit(page, url, "browse?source=picker")
+    expect(page.locator(".tile")).to_have_count(12)
+    page.get_by_role("combobox", name="Label", exact=True).click()
+    page.get_by_role("option", name="any").click()
+    expect(page.get_by_role("option", name="any")).to_have_count(0)
+    page.keyboard.press("a")
+    expect(page.locator(".chosen")).to_have_text("12 selected", timeout=10_000)

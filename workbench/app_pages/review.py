@@ -47,6 +47,7 @@ with st.container(horizontal=True):
 other_conditions(workspace, wanted, (*FACETS, "model", "status"))
 
 if kind in KINDS and KINDS[kind].needs_model and not wanted.model:
+    session.leave_review()
     st.info("This queue needs a model, and there is none yet. Worth labelling works without one.")
     st.page_link("app_pages/overview.py", label="Train one from Home", icon=":material/model_training:")
     review_link("Use the starter model meanwhile", "flagged", replace(wanted, model="starter"))

@@ -1,6 +1,7 @@
 """What a browser tab is looking at, and who is looking."""
 
 import getpass
+import uuid
 from urllib.parse import unquote
 
 import streamlit as st
@@ -8,6 +9,7 @@ from sqlalchemy import select
 
 from core.manifest.database import reading
 from core.manifest.tables.models import ModelRow
+from core.review.reviewers import first_spellings
 from core.workspace import Workspace
 
 
@@ -30,8 +32,33 @@ def workspace() -> Workspace:
 
 
 def reviewer() -> str:
-    """The name that decisions carry."""
-    return str(st.user.get("name") or st.session_state.get("reviewer", "").strip() or getpass.getuser())
+    """The name that decisions carry, spelt as in that reviewer's earlier decisions."""
+    name = _given_name() or getpass.getuser()
+    if (key := f"spelling-{workspace().root}-{name}") not in st.session_state:
+        with reading(workspace()) as connection:
+            st.session_state[key] = first_spellings(connection, [name])[name]
+    return str(st.session_state[key])
+
+
+def browser_id() -> str:
+    """Begins the id of every action from this browser. The labelling component keeps it in a cookie."""
+    known = str(st.context.cookies.get("fauxlens_browser", ""))
+    return str(st.session_state.setdefault("browser", known if known.isalnum() else uuid.uuid4().hex[:8]))
+
+
+def undo_prefix() -> str:
+    """People who gave no name share the login name, so each may undo only what their own browser did."""
+    return "" if _given_name() else f"{browser_id()}."
+
+
+def _given_name() -> str:
+    return str(st.user.get("name") or st.session_state.get("reviewer", "").strip())
+
+
+def leave_review() -> None:
+    """Return the images that this tab has claimed to the queues."""
+    if left := st.session_state.pop("review_session", None):
+        left.close()
 
 
 def model_names() -> list[str]:

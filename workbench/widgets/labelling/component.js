@@ -28,10 +28,10 @@ function button(label, key, act, look = "plain") {
 // An action stays in the browser's storage until the server acknowledges it, so that neither a reload nor a
 // lost connection loses it. Its id names it, so that it lands once however often it is sent.
 class Outbox {
-  constructor(owner, send) {
+  constructor({ owner, browser }, send) {
     this.prefix = `fauxlens/outbox/${owner}/`;
     this.send = send;
-    this.tab = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+    this.tab = `${browser}.${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`;
     this.count = 0;
     this.actions = Object.keys(localStorage)
       .filter((key) => key.startsWith(this.prefix))
@@ -67,7 +67,7 @@ class LabellingComponent {
   constructor(component) {
     this.component = component;
     const data = (this.data = component.data);
-    this.outbox = new Outbox(data.owner, (sent) => this.component.setStateValue("outbox", sent));
+    this.outbox = new Outbox(data, (sent) => this.component.setStateValue("outbox", sent));
     this.root = el("div.labelling");
     for (const label of ["real", "fake"]) this.root.style.setProperty(`--${label}`, data.colours[label]);
     this.notice = el("div.notice", { role: "status" });
@@ -85,10 +85,11 @@ class LabellingComponent {
     this.listeners = new AbortController();
     const options = { capture: true, signal: this.listeners.signal };
     addEventListener("keydown", (event) => this.pressed(event), options);
+    for (const type of ["keyup", "click"]) addEventListener(type, (event) => this.leaveInput(event), options);
     addEventListener("beforeunload", (event) => this.outbox.late && event.preventDefault(), options);
     this.timer = setInterval(() => this.retry(), 250);
-    if (data.reviewer) {
-      document.cookie = `fauxlens_reviewer=${encodeURIComponent(data.reviewer)}; max-age=31536000; path=/; samesite=strict`;
+    for (const name of ["reviewer", "browser"].filter((name) => data[name])) {
+      document.cookie = `fauxlens_${name}=${encodeURIComponent(data[name])}; max-age=31536000; path=/; samesite=strict`;
     }
     this.outbox.flush();
   }
@@ -153,6 +154,14 @@ class LabellingComponent {
     const why = { cause: this.cause, note: this.note.value.trim() || null };
     this.outbox.add({ kind, images: shown, queue: this.data.queue, ...why, ...fields });
     this.annotate(null, "");
+  }
+
+  // A picker or a text box keeps the focus after a choice, Enter or Esc, and would take the keys that follow.
+  leaveInput(event) {
+    const chosen = event.type === "click" && event.target.closest?.("[role=option]") && !event.composedPath().includes(this.root);
+    if (!chosen && !["Enter", "Escape"].includes(event.key)) return;
+    const leave = () => document.activeElement?.matches("input:not([aria-expanded=true])") && document.activeElement.blur();
+    requestAnimationFrame(leave); // a picker takes the focus back when its list closes
   }
 
   pressed(event) {

@@ -13,6 +13,7 @@ from core.errors import FauxlensError, UsageError
 from core.manifest.inputs import digest
 from core.palette import COLOURS
 from core.review.actions import Action, ReviewSettings, record
+from core.review.reviewers import name_key
 from core.workspace import Workspace
 from workbench.pictures import picture_url
 from workbench.widgets import session
@@ -39,7 +40,8 @@ class LabellingComponent:
             "acknowledged": self.acknowledged[-200:],
             "message": self.message,
             "queue": self.queue,
-            "owner": digest(self.workspace.root, self.reviewer),
+            "owner": digest(self.workspace.root, name_key(self.reviewer)),
+            "browser": session.browser_id(),
             "name": self.reviewer,
             "reviewer": st.session_state.get("reviewer"),
             "causes": self.workspace.settings("review", ReviewSettings).causes,
@@ -78,7 +80,7 @@ class LabellingComponent:
 def open_component(workspace: Workspace, queue: str) -> tuple[LabellingComponent, bool]:
     """This tab's component for a queue, and whether it is new: it was not on the page that was drawn last."""
     reviewer = session.reviewer()
-    key = f"labelling-{digest(workspace.root, reviewer, queue)}"
+    key = f"labelling-{digest(workspace.root, reviewer, session.undo_prefix(), queue)}"
     if new := key not in st.session_state or st.session_state.labelling.key != key:
         st.session_state.labelling = LabellingComponent(workspace, reviewer, queue, key)
     return st.session_state.labelling, new

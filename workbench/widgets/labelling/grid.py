@@ -9,6 +9,7 @@ from core.manifest.filters import ImageFilter
 from core.review.grid import read_grid, still_matching
 from core.workspace import Workspace
 from workbench.widgets.labelling.component import open_component
+from workbench.widgets.session import undo_prefix
 from workbench.widgets.text import literal
 
 PAGE = 84  # whole rows at 3, 4, 6, 7, 12 or 14 columns
@@ -21,7 +22,9 @@ def grid(workspace: Workspace, wanted: ImageFilter, ids: list[int], start: int, 
     place = {"start": start, "total": total}
     try:
         asked = component.mount(
-            "grid", lambda: asdict(read_grid(workspace, wanted, ids, component.reviewer)) | place, ("turn",)
+            "grid",
+            lambda: asdict(read_grid(workspace, wanted, ids, component.reviewer, undo_prefix())) | place,
+            ("turn",),
         )
     except FauxlensError as error:
         st.error(literal(error))

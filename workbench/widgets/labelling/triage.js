@@ -2,6 +2,7 @@
 
 const AHEAD = 4; // originals kept decoded; one of 24 megapixels takes 100 MB
 const SETTLE_MS = 700; // for the eye to catch up when a picture changes without a key press
+const RELOAD_MS = 500;
 
 class Triage extends LabellingComponent {
   build() {
@@ -56,10 +57,12 @@ class Triage extends LabellingComponent {
 
   decide(kind) {
     const card = this.painted;
-    if (!card || (this.broken && !["skip", "exclude"].includes(kind))) {
+    if (!card || (this.allowed && !this.allowed.includes(kind))) {
       return this.say(`No picture was on screen yet, so “${words(kind)}” was not recorded.`, true);
     }
     const why = [this.cause, this.note.value.trim()].filter(Boolean).join("; ");
+    if (kind === "skip") this.keepDraft(card);
+    else localStorage.removeItem(this.draftKey(card));
     this.record(kind, [card], { card, seen: card.seen, picked: card.picked });
     this.say(kind === "skip" ? "Skipped the last image." : `Last image: ${words(kind)}${why && ` (${why})`}.`);
     this.advance();
@@ -68,6 +71,7 @@ class Triage extends LabellingComponent {
   undo() {
     const [step, card] = this.view().steps.at(-1) ?? [];
     if (!step) return this.say("There is nothing to undo.");
+    if (this.front) this.keepDraft(this.front);
     this.record("undo", [card], { card, target: step.id });
     this.annotate(step.cause, step.note);
     this.say(`Undid “${words(step.kind)}” on this image.`);
@@ -98,29 +102,59 @@ class Triage extends LabellingComponent {
     if (claimed.length && claimed[0].sha256 === this.front?.sha256) return;
 
     const unasked = Boolean(this.front);
-    if (unasked) this.annotate(null, "");
+    if (unasked) {
+      this.keepDraft(this.front);
+      this.annotate(null, "");
+    }
     const card = (this.front = claimed[0]);
     this.setPainted(null);
     this.details.replaceChildren(...(card ? this.describe(card).filter(Boolean) : []));
     if (!card) return this.finish(view);
+    const draft = JSON.parse(localStorage.getItem(this.draftKey(card)));
+    if (draft) this.annotate(draft.cause, draft.note);
+    if (!this.pictures.get(card.sha256).ready) this.viewer.tell("Loading…");
+    this.paint(card, unasked ? SETTLE_MS : 0);
+  }
+
+  // Keys count from the end of the frame that paints a picture, never for one that nobody has seen.
+  async paint(card, settle) {
+    const current = () => this.host && this.front === card && this.painting === task;
+    const task = (this.painting = {});
     const picture = this.pictures.get(card.sha256);
-    const turn = this.turn;
-    const show = () => {
-      if (turn !== this.turn) return;
-      this.broken = !picture.image.naturalWidth;
-      if (this.broken) this.viewer.tell("This image did not load: its file may have changed or gone. Skip or exclude it.");
-      else this.viewer.show(picture.image);
-      // Keys count from the end of the frame that paints it, never for a picture that nobody has seen.
-      const arm = () => turn === this.turn && this.setPainted(card);
-      requestAnimationFrame(() => setTimeout(arm, unasked ? SETTLE_MS : 0));
-    };
-    if (picture.ready) return show();
-    this.viewer.tell("Loading…");
-    picture.loading.then(show);
+    if (!picture.ready) await picture.loading;
+    const loaded = picture.image.naturalWidth > 0;
+    // Only the server can say that a file has gone. Any other failure may pass, so it is tried again.
+    const gone = !loaded && (await fetch(picture.image.src).catch(() => null))?.status === 404;
+    if (!current()) return;
+    this.allowed = loaded ? null : gone ? ["skip", "exclude"] : ["skip"];
+    if (loaded) {
+      this.setPainted(null);
+      this.viewer.show(picture.image);
+    } else if (gone) {
+      this.viewer.tell("This image did not load: its file has changed or gone. Skip or exclude it.");
+    } else {
+      this.viewer.tell("The server has not sent this image yet. Trying again…");
+      setTimeout(() => {
+        if (!current()) return;
+        this.pictures.set(card.sha256, this.load(card.sha256));
+        this.paint(card, SETTLE_MS);
+      }, RELOAD_MS);
+    }
+    requestAnimationFrame(() => setTimeout(() => current() && this.setPainted(card), loaded ? settle : 0));
+  }
+
+  // A cause and a note wait in the browser for an image that is left without a decision.
+  keepDraft(card) {
+    const draft = { cause: this.cause, note: this.note.value.trim() };
+    if (draft.cause || draft.note) localStorage.setItem(this.draftKey(card), JSON.stringify(draft));
+    else localStorage.removeItem(this.draftKey(card));
+  }
+
+  draftKey(card) {
+    return `fauxlens/drafts/${this.data.owner}/${card.sha256}`;
   }
 
   setPainted(card) {
-    this.turn = {};
     this.painted = card;
     this.root.dataset.painted = card?.sha256 ?? "";
   }

@@ -14,6 +14,7 @@ from core.review.queues import Queue
 from core.review.session import ReviewSession, release
 from core.workspace import Workspace
 from workbench.widgets.labelling.component import open_component
+from workbench.widgets.session import leave_review, undo_prefix
 from workbench.widgets.text import literal
 
 
@@ -24,8 +25,9 @@ def triage(workspace: Workspace, queue: Queue, about: str) -> None:
     tab = st.session_state.setdefault("tab", uuid.uuid4().hex)
     _held(str(workspace.root), tab, workspace)
     try:
-        if new:
-            st.session_state.review_session = ReviewSession(workspace, queue, tab)
+        if new or "review_session" not in st.session_state:
+            leave_review()
+            st.session_state.review_session = ReviewSession(workspace, queue, tab, undo_prefix())
         session: ReviewSession = st.session_state.review_session
         component.follow = session.follow
         asked = component.mount(
