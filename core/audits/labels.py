@@ -13,10 +13,10 @@ from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.workspace import Workspace
 
 UNCHECKED = Image.label_state.in_(("declared", "conflict"))
-LIKELY = 0.9  # the doubt from which a label is reported: nine to one against it
+LIKELY = 0.9  # the suspicion score from which a label is reported: nine to one against it
 
 _copy = aliased(Image)
-# The two sides of a declared pair, such as a photo and its reconstruction, are meant to differ in label.
+# The two images of a declared pair, such as a photo and its reconstruction, are meant to differ in label.
 _loose = _copy.cluster_id.is_not(None) & _copy.pair.is_(None) & (_copy.status == OK)
 _mixed = select(_copy.cluster_id).where(_loose).group_by(_copy.cluster_id).correlate(None)
 _mixed = _mixed.having(func.min(_copy.label) != func.max(_copy.label))
@@ -28,7 +28,7 @@ def _declares(label: str) -> Condition:
     )
 
 
-# Each kind of evidence with the doubt that it adds to the model's, which is at most 1.
+# Each kind of evidence with what it adds to the model's suspicion score, which is at most 1.
 _EVIDENCE: dict[str, tuple[Condition, float]] = {
     "identical files declare different labels": (Image.label_state == "conflict", 3),
     "the file's provenance says otherwise": (
@@ -41,15 +41,16 @@ _EVIDENCE: dict[str, tuple[Condition, float]] = {
     ),
 }
 _AGAINST = func.coalesce(case((Image.label == "fake", 1 - FAIR_SCORE), else_=FAIR_SCORE), 0.5)
-# True wherever the doubt can pass a half, and much quicker to test on a million rows.
+# True wherever the suspicion score can pass a half, and much quicker to test on a million rows.
 _CANDIDATE = (
     (_AGAINST > 0.5)
     | Image.cluster_id.is_not(None)
     | (Image.label_state == "conflict")
     | Image.picture_id.in_(select(Content.picture_id).where(Content.provenance.is_not(None)))
 )
-DOUBT: Any = _AGAINST + case(*_EVIDENCE.values(), else_=0)
+SUSPICION: Any = _AGAINST + case(*_EVIDENCE.values(), else_=0)
 """What the wrong-label queue is ordered by: the probability of the other label, plus the best evidence."""
+DOUBT = SUSPICION
 REASON = case(*((found, text) for text, (found, _) in _EVIDENCE.items()), else_="the model disagrees")
 
 
@@ -60,6 +61,7 @@ class Suspect:
     label: str | None
     probability: float | None
     doubt: float
+    """Its suspicion score."""
     reason: str
 
 
@@ -67,7 +69,7 @@ class Suspect:
 class LabelAudit:
     model: str | None
     likely_wrong: int
-    """Files that nobody has reviewed and whose doubt is at least `LIKELY`."""
+    """Files that nobody has reviewed and whose suspicion score is at least `LIKELY`."""
     reasons: dict[str, int]
     doubtful: int
     """Further files on which the evidence leans against the label."""
@@ -78,12 +80,12 @@ class LabelAudit:
 
 
 def scores_in_sample(connection: Connection, model: str | None) -> bool:
-    """Whether the model was fitted here by a recipe that gives no out-of-fold scores."""
-    fitted = select(Prediction.out_of_fold.is_(None)).join(
+    """Whether the model was trained here by a recipe that gives no out-of-fold scores."""
+    trained = select(Prediction.out_of_fold.is_(None)).join(
         ModelImage,
         (ModelImage.model_id == Prediction.model_id) & (ModelImage.picture_id == Prediction.picture_id),
     )
-    mine = fitted.where(ModelImage.model_id == model_value(ModelRow.id, model), ModelImage.role == "train")
+    mine = trained.where(ModelImage.model_id == model_value(ModelRow.id, model), ModelImage.role == "train")
     return bool(connection.scalar(mine.limit(1)))
 
 
@@ -92,13 +94,17 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
     from core.models.registry import champion, resolve
 
     model = resolve(workspace, model) if model else champion(workspace)
-    doubted = ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, _CANDIDATE, DOUBT > 0.5)
-    why = case((DOUBT >= LIKELY, REASON))
-    listed = doubted.add_columns(IMAGE_PATH, Image.label, FAIR_SCORE, DOUBT, REASON).join(Root)
+    suspected = (
+        ImageFilter(model=model).select(Image.id, scored=True).where(UNCHECKED, _CANDIDATE, SUSPICION > 0.5)
+    )
+    why = case((SUSPICION >= LIKELY, REASON))
+    listed = suspected.add_columns(IMAGE_PATH, Image.label, FAIR_SCORE, SUSPICION, REASON).join(Root)
     with reading(workspace) as connection:
-        counted = connection.execute(doubted.with_only_columns(why, func.count()).group_by(why))
+        counted = connection.execute(suspected.with_only_columns(why, func.count()).group_by(why))
         reasons = {row[0]: row[1] for row in counted}
-        suspects = [Suspect(*row) for row in connection.execute(listed.order_by(DOUBT.desc()).limit(limit))]
+        suspects = [
+            Suspect(*row) for row in connection.execute(listed.order_by(SUSPICION.desc()).limit(limit))
+        ]
         in_sample = scores_in_sample(connection, model)
     doubtful = reasons.pop(None, 0)
     count = sum(reasons.values())
@@ -107,9 +113,9 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
         causes = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
         sentence = f"{count:,} {'label is' if count == 1 else 'labels are'} likely wrong: {causes}."
     if doubtful:
-        sentence += f" Less doubtful, but worth a look: {doubtful:,}."
+        sentence += f" Less suspicious, but worth a look: {doubtful:,}."
     if model is None:
         sentence += " Only duplicates and provenance were checked, since there is no model yet."
     elif in_sample:
-        sentence += f" {model} has no out-of-fold scores, so it misses wrong labels that it was fitted on."
+        sentence += f" {model} has no out-of-fold scores, so it misses wrong labels that it was trained on."
     return LabelAudit(model, count, reasons, doubtful, in_sample, suspects, sentence)

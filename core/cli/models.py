@@ -118,8 +118,10 @@ def import_(
 
 
 def _list(entries: list["ModelEntry"]) -> str:
+    from core.reporting.models import role
+
     rows = [
-        (e.model, e.role, e.recipe, e.created_at, f"{e.threshold:.3f}", e.parent, e.gate) for e in entries
+        (e.model, role(e), e.recipe, e.created_at, f"{e.threshold:.3f}", e.parent, e.gate) for e in entries
     ]
     columns = ("model", "role", "recipe", "created", "threshold", "parent", "gate")
     return table(columns, rows) if rows else "There is no model yet. Run `fauxlens train`."
@@ -131,11 +133,13 @@ def _champion(champion: "Champion") -> str:
 
 
 def _details(found: "Details") -> str:
-    parts = [table((found.entry.model, found.entry.role), found.facts.items())]
+    from core.reporting.models import check_rows, facts, role
+
+    parts = [table((found.entry.model, role(found.entry)), facts(found).items())]
     for gate in found.gates:
         judgement = gate.judgement
         parts.append(f"Against {gate.rival}, {gate.created_at}: {judgement.outcome}; {judgement.reason}.")
-        if rows := [(c.name, c.difference.brief, c.difference.count, c.word) for c in judgement.checks]:
+        if rows := check_rows(judgement):
             parts.append(table(("measure", f"minus {gate.rival}", "images", ""), rows))
     if history := found.card.get("history"):
         columns = list(dict.fromkeys(name for row in history for name in row))

@@ -1,6 +1,7 @@
-"""Putting a workspace's model against its rival, and acting on the judgement."""
+"""Comparing a workspace's model with the champion or the starter, and acting on the gate's result."""
 
 from dataclasses import asdict
+from itertools import compress
 
 import numpy as np
 from sqlalchemy import insert, select, update
@@ -9,23 +10,29 @@ from core.detectors.protocol import Context, labels
 from core.manifest.database import writing
 from core.manifest.tables.models import ModelRow, model_id
 from core.manifest.tables.runs import Gate
-from core.models import bundles, registry
-from core.models.evaluation_set import left_out, load_scored
+from core.models import registry
+from core.models.evaluation_set import left_out
 from core.models.examples import examples
-from core.models.gate import GateCheck, Judgement, PairedScores, judge
-from core.models.prediction import predict
-from core.models.promotion import crown, is_pinned
-from core.stats.estimate import TOO_FEW
-from core.stats.ranking import auc_difference
+from core.models.gate import judge, judge_first_model
+from core.models.gate_images import champion_validation, current_validation
+from core.models.promotion import is_pinned, set_champion
+from core.models.records import recorded_pictures
+from core.stats.sampling import balanced_sample
 from core.workspace import Workspace
 
 STARTER_SAMPLE = 400  # enough to show a clear gap, at some seconds of scoring
+_AGAINST_STARTER = {
+    "worse": "is clearly worse than",
+    "passed": "is not clearly worse than",
+    "too few to tell": "cannot be compared with",
+}
 
 
 def challenge(workspace: Workspace, challenger: str, champion: str) -> tuple[bool, str]:
     """Promote the challenger if it passes and the champion is not pinned. Returns whether, and why."""
-    trial = _trial(workspace, challenger, champion)
-    judgement = judge(trial, leaks=sum(left_out(workspace, challenger).values()))
+    current = current_validation(workspace, challenger, champion)
+    earlier = champion_validation(workspace, challenger, champion)
+    judgement = judge(current, sum(left_out(workspace, challenger).values()), earlier)
     with writing(workspace) as connection:
         new, old = (
             connection.execute(select(ModelRow).filter_by(name=n)).one() for n in (challenger, champion)
@@ -35,45 +42,34 @@ def challenge(workspace: Workspace, challenger: str, champion: str) -> tuple[boo
         if new.parent_id is None and new.id > old.id:
             connection.execute(update(ModelRow).where(ModelRow.id == new.id).values(parent_id=old.id))
         if judgement.outcome != "passed":
-            override = f" `fauxlens models promote {challenger}` overrules this." * (
-                judgement.outcome == TOO_FEW
+            return False, (
+                f"{challenger} does not replace {champion}: {judgement.reason}. "
+                f"`fauxlens models promote {challenger}` overrules this."
             )
-            return False, f"{challenger} does not replace {champion}: {judgement.reason}.{override}"
         if is_pinned(connection):
             return False, f"{challenger} passed the gate, but a rollback has pinned the champion."
         if not old.is_champion:
             return False, f"{challenger} passed the gate against {champion}, which is no longer the champion."
-        crown(connection, new.id, "gate")
+        set_champion(connection, new.id, "gate")
     return True, f"{challenger} replaces {champion}: {judgement.reason}."
 
 
 def against_starter(workspace: Workspace, name: str) -> str:
-    """Compare a first model with the starter, on validation images that the starter has not seen."""
-    starter = registry.load(workspace, registry.STARTER)
-    seen = {image.sha256 for image in bundles.read_images(registry.STARTER_FOLDER)}
-    val = [e for e in examples(workspace, ["val"], limit=STARTER_SAMPLE) if e.sample.sha256 not in seen]
-    fake, groups = labels(val), np.array([example.group for example in val])
-    if fake.all() or not fake.any():
-        return f"{name} is not compared with the starter, which was fitted on these validation images."
+    """Compare a first model with the starter, on validation groups that the starter has not seen."""
+    seen = {key for key, _, _ in recorded_pictures(workspace, registry.STARTER_FOLDER)}
+    val = examples(workspace, ["val"])
+    seen_groups = {example.group for example in val if example.sample.key in seen}
+    val = [example for example in val if example.group not in seen_groups]
+    if labels(val).all() or not labels(val).any():
+        return f"{name} is not compared with the starter, which was trained on these validation images."
+    origins = np.array([example.origin for example in val])
+    val = [val[place] for place in balanced_sample(labels(val), STARTER_SAMPLE, origins)]
     samples, context = [example.sample for example in val], Context(workspace.cache_dir)
-    own, other = (m.score(samples, context).logit for m in (registry.load(workspace, name), starter))
-    gap = auc_difference(own, other, fake, groups)
-    worse = gap.sign < 0
-    reason = f"its validation AUC differs from the starter's by {gap}"
-    fakes = int(fake.sum())
-    checks = [GateCheck("AUC", gap, not worse)]
-    judgement = Judgement("worse" if worse else "passed", reason, len(val) - fakes, fakes, checks)
+    own, other = (registry.load(workspace, n).score(samples, context).logit for n in (name, registry.STARTER))
+    read = ~np.isnan(own + other)
+    groups = np.array([example.group for example in compress(val, read)])
+    judgement = judge_first_model(own[read], other[read], labels(val)[read], groups)
     with writing(workspace) as connection:
         result = asdict(judgement) | {"rival": registry.STARTER}
         connection.execute(insert(Gate).values(model_id=model_id(name), result=result))
-    return f"{name} is {'clearly' if worse else 'not clearly'} worse than the starter: {reason}."
-
-
-def _trial(workspace: Workspace, *names: str) -> PairedScores:
-    for name in names:
-        predict(workspace, name)
-    new, old = (s.where(s.is_("split", "val")) for s in (load_scored(workspace, name) for name in names))
-    _, *shared = np.intersect1d(new.picture_id, old.picture_id, return_indices=True)  # each content once
-    new, old = new.where(shared[0]), old.where(shared[1])
-    answers = (new.probability, old.probability), (new.flagged, old.flagged)
-    return PairedScores(new.fake, new.groups, new.generator, *answers)
+    return f"{name} {_AGAINST_STARTER[judgement.outcome]} the starter: {judgement.reason}."

@@ -1,8 +1,9 @@
-"""The manifest's labelled images, as the examples that recipes are fitted on."""
+"""The manifest's labelled images, as the examples that recipes are trained on."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Select, case, func, select
 
 from core.curation.selections import within
@@ -11,26 +12,28 @@ from core.features.samples import Sample
 from core.manifest.database import reading
 from core.manifest.pictures import first_files
 from core.manifest.tables.images import Content, Image
+from core.stats.sampling import balanced_sample
 from core.workspace import Workspace
 
 
 def examples(
     workspace: Workspace, splits: Sequence[str], selection: str | None = None, limit: int | None = None
 ) -> list[Example]:
-    """One example for each distinct content in these splits, ordered by SHA-256.
+    """One example for each picture in these splits, ordered by key.
 
     Past `limit`, the largest generators and sources are thinned first, and the classes alike.
     """
     rows = labelled(workspace, splits, selection).subquery()
-    query = select(rows)
-    if limit is not None:
-        turn = func.row_number().over(partition_by=(rows.c.label, rows.c.origin), order_by=rows.c.key)
-        ranked = select(rows, turn.label("turn")).subquery()
-        place = func.row_number().over(partition_by=ranked.c.label, order_by=(ranked.c.turn, ranked.c.key))
-        query = select(ranked).order_by(place, ranked.c.label).limit(limit)
-    kept = query.subquery()
+    query = select(rows).order_by(rows.c.key)
     with reading(workspace) as connection:
-        return [as_example(row) for row in connection.execute(select(kept).order_by(kept.c.key))]
+        if limit is None:
+            return list(map(as_example, connection.execute(query)))
+        # Sampling reads two short columns, so that a million paths are never held at once.
+        origin = func.dense_rank().over(order_by=rows.c.origin)
+        brief = connection.execute(query.with_only_columns(rows.c.label == "fake", origin))
+        fake, origins = np.fromiter(map(tuple, brief), (int, 2)).T
+        kept = set(balanced_sample(fake > 0, limit, origins).tolist())
+        return [as_example(row) for place, row in enumerate(connection.execute(query)) if place in kept]
 
 
 def as_example(row: Any) -> Example:
@@ -40,7 +43,7 @@ def as_example(row: Any) -> Example:
 
 
 def labelled(workspace: Workspace, splits: Sequence[str], selection: str | None) -> Select[*tuple[Any, ...]]:
-    """The query behind `examples`. Of identical files, the one added first speaks for the content."""
+    """The query behind `examples`. Of a picture's files, the one added first gives its origin."""
     origin = case(
         (Image.label == "fake", func.coalesce(Image.generator, "")), else_=func.coalesce(Image.source, "")
     )

@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import insert, select
 
@@ -12,6 +11,7 @@ from core.datasets.matching import PathIndex
 from core.datasets.tables import Record, read_table, value
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import reading, writing
+from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, OK, Image, Root
 from core.manifest.tables.models import ModelRow, Prediction
 from core.parallel import batched
@@ -73,23 +73,32 @@ def import_predictions(
 
 
 def _match(workspace: Workspace, table: Path, rows: list[Record]) -> tuple[dict[int, float], int]:
+    """Each picture's score, and the number of rows that match no image.
+
+    Two encodings of a picture may score differently. Its first file's score counts, whatever the rows' order.
+    """
+    query = files(IMAGE_PATH, Image.content_id, Image.picture_id).where(Image.status == OK)
     with reading(workspace) as connection:
-        files = select(IMAGE_PATH, Image.picture_id).select_from(Image).join(Root).where(Image.status == OK)
-        contents: dict[str, Any] = {row.path: row.picture_id for row in connection.execute(files)}
-        index = PathIndex(
-            contents, [table.resolve().parent.as_posix(), *connection.scalars(select(Root.path))]
-        )
-    scores: dict[int, float] = {}
+        images = {row.path: row for row in connection.execute(query.order_by(Image.id))}
+        index = PathIndex(images, [table.resolve().parent.as_posix(), *connection.scalars(select(Root.path))])
+    by_content: dict[int, float] = {}
     unmatched = 0
     for line, cells in rows:
         try:
             probability, path = _probability(cells["probability"]), index.find(cells["path"])
             if path is None:
                 unmatched += 1
-            elif abs(scores.setdefault(contents[path], probability) - probability) > _SAME:
-                raise FauxlensError(f"an earlier row gives the same image {scores[contents[path]]}; keep one")
+            elif (
+                abs((first := by_content.setdefault(images[path].content_id, probability)) - probability)
+                > _SAME
+            ):
+                raise FauxlensError(f"an earlier row gives the same image {first}; keep one")
         except FauxlensError as error:
             raise FauxlensError(f"{table}, line {line}: {error}.") from None
+    scores: dict[int, float] = {}
+    for image in images.values():
+        if image.content_id in by_content:
+            scores.setdefault(image.picture_id, by_content[image.content_id])
     return scores, unmatched
 
 

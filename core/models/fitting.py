@@ -4,15 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from core.detectors import recipes
 from core.detectors.fitting import fit_calibrated, for_examples
-from core.detectors.protocol import Context, Example, Floats, labels
+from core.detectors.protocol import Context, Example, Floats, UnreadableSamplesError, labels
 from core.errors import FauxlensError
 from core.models import thresholds
 from core.models.model import Model, assemble
+from core.progress import say
 
 # Fewest images of each class: enough for five folds, and for a calibration with a slope.
 MIN_TRAIN, MIN_VAL = 5, 2
+# A few files come and go during any run. More than both of these means that a folder or disk has failed.
+MOST_UNREADABLE, MOST_UNREADABLE_SHARE = 5, 0.05
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,9 @@ class Trained:
     model: Model
     val_logits: Floats
     out_of_fold: Floats | None
+    train: Sequence[Example]
+    """Those that it was given, without any that could not be read. The same holds for `val`."""
+    val: Sequence[Example]
 
 
 def fit(
@@ -33,12 +41,36 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     policy: str | None = None,
 ) -> Trained:
-    """Fit `recipe` on `train`; take its calibration and threshold from `val`."""
+    """Fit `recipe` on `train`; take its calibration and threshold from `val`.
+
+    A few unreadable files are set aside by name, and the fit starts again without them.
+    """
+    allowance = max(MOST_UNREADABLE, MOST_UNREADABLE_SHARE * (len(train) + len(val)))
+    while True:
+        try:
+            return _fit(recipe, train, val, context, settings, policy)
+        except UnreadableSamplesError as error:
+            if (allowance := allowance - len(error.unreadable)) < 0:
+                raise
+            say("\n".join(f"Set aside {sample.source}: {reason}." for sample, reason in error.unreadable))
+            unreadable = {sample for sample, _ in error.unreadable}
+            train, val = ([e for e in part if e.sample not in unreadable] for part in (train, val))
+
+
+def _fit(
+    recipe: str,
+    train: Sequence[Example],
+    val: Sequence[Example],
+    context: Context,
+    settings: Mapping[str, Any] | None,
+    policy: str | None,
+) -> Trained:
     _check_enough(train, "training", MIN_TRAIN)
     _check_enough(val, "validation", MIN_VAL)
     chosen = for_examples(recipe, train)
     policy = policy or recipes.recipe(chosen).policy
-    thresholds.parse(policy)
+    fake, groups = labels(val), np.array([example.group for example in val])
+    thresholds.check(policy, fake, groups)
     result = fit_calibrated(chosen, train, val, context, settings)
     fitted, logits, calibration = result.fitted, result.val_logits, result.calibration
     model = assemble(
@@ -47,21 +79,21 @@ def fit(
         method=recipes.recipe(chosen).method,
         settings=dict(settings or {}),
         calibration=calibration,
-        threshold=thresholds.choose(policy, calibration.probability(logits), labels(val)),
+        threshold=thresholds.choose(policy, calibration.probability(logits), fake, groups),
         policy=policy,
         **describe(train, val),
         seed=context.seed,
         history=fitted.history,
     )
-    return Trained(model, logits, fitted.out_of_fold)
+    return Trained(model, logits, fitted.out_of_fold, train, val)
 
 
 def describe(train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:
     """What a card says of the images behind it."""
     examples = [*train, *val]
-    sides = [example.sample.short_side for example in examples]
+    short_sides = [example.sample.short_side for example in examples]
     return {
-        "short_sides": (min(sides), max(sides)),
+        "short_sides": (min(short_sides), max(short_sides)),
         "generators": sorted({e.origin for e in examples if e.fake}),
         "sources": sorted({e.origin for e in examples if not e.fake}),
         "images": {"train": len(train), "val": len(val)},

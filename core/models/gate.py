@@ -1,20 +1,20 @@
-"""The gate: whether a challenger is good enough to replace the champion. Arrays in, a judgement out."""
+"""The gate: whether a challenger is good enough to replace the champion. Arrays in, a result out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
-import numpy as np
-
 from core.stats.bootstrap import rate_difference
-from core.stats.estimate import TOO_FEW, Z_ONE_SIDED, Array, Difference
+from core.stats.estimate import TOO_FEW, USELESS_WIDTH, Z_ONE_SIDED, Array, Difference
 from core.stats.ranking import auc_difference
 
 MARGIN = 0.02  # the most AUC that a challenger may plausibly be giving up
 CONFIDENCE = 0.90  # one-sided, that it gives up less
 MIN_IMAGES = 50  # of each class
 VETO_LEVEL = 0.025  # one side of a 95% interval; the generators share one such chance of a false veto
+MOST_UNSCORED = 0.1  # of the champion's own validation images; a few lost files must not stop every promotion
+ON_CHAMPIONS = " (champion's validation images)"
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,22 @@ class PairedScores:
 
 
 @dataclass(frozen=True)
+class ChampionValidation:
+    """The images that the champion itself was validated on."""
+
+    scores: PairedScores
+    unscored: int
+    """Further ones that could not be scored, and whose loss nobody has accepted."""
+
+
+@dataclass(frozen=True)
 class GateCheck:
     """One comparison, challenger minus champion."""
 
     name: str
     difference: Difference
-    passed: bool
-
-    @property
-    def word(self) -> str:
-        return "passed" if self.passed else "failed"
+    passed: bool | None
+    """None where there are too few images to tell."""
 
 
 @dataclass(frozen=True)
@@ -51,45 +57,91 @@ class Judgement:
     checks: list[GateCheck]
 
 
-def judge(trial: PairedScores, leaks: int) -> Judgement:
+def judge(current: PairedScores, leaks: int, earlier: ChampionValidation | None = None) -> Judgement:
     """`leaks` counts validation and test images grouped with the challenger's training images."""
-    fakes = int(trial.fake.sum())
-    reals = len(trial.fake) - fakes
+    reals, fakes = _class_counts(current.fake)
     if leaks:
         reason = f"{leaks:,} validation or test images are grouped with its training images"
         return Judgement("refused", reason, reals, fakes, [])
     if min(reals, fakes) < MIN_IMAGES:
-        reason = (
-            f"{TOO_FEW} on {reals:,} real and {fakes:,} fake validation images ({MIN_IMAGES} of each needed)"
-        )
-        return Judgement("too few to tell", reason, reals, fakes, [])
-    auc = auc_difference(*trial.probability, trial.fake, trial.groups)
+        return Judgement("too few to tell", _too_few(reals, fakes), reals, fakes, [])
+    auc = auc_difference(*current.probability, current.fake, current.groups)
     bound = (auc.value or 0) - _reach(auc, CONFIDENCE)
-    checks = [GateCheck("AUC", auc, bound > -MARGIN), *_vetoes(trial)]
+    new, old = ((probability - current.fake) ** 2 for probability in current.probability)
+    checks = [
+        GateCheck("AUC", auc, None if auc.value is None else bound > -MARGIN),
+        _veto("Brier score", rate_difference(new, old, current.groups), VETO_LEVEL),
+        *_error_rates(current),
+        *(_on_champions_images(earlier.scores) if earlier else ()),
+    ]
+    if auc.value is None:
+        reason = f"{TOO_FEW}, since the validation images are in very few groups"
+        return Judgement("too few to tell", reason, reals, fakes, checks)
     reason = (
         f"its validation AUC differs by {auc}, and the one-sided {CONFIDENCE:.0%} bound, {bound:+.4f}, is "
         f"{'above' if checks[0].passed else 'not above'} {-MARGIN}"
     )
-    if vetoes := [check.name for check in checks[1:] if not check.passed]:
-        reason += f"; significantly worse: {', '.join(vetoes)}"
-    return Judgement("passed" if all(c.passed for c in checks) else "refused", reason, reals, fakes, checks)
+    if vetoes := [check.name for check in checks[1:] if check.passed is False]:
+        reason += f"; it is worse in {', '.join(vetoes)}"
+    if vetoes or not checks[0].passed:
+        return Judgement("refused", reason, reals, fakes, checks)
+    if earlier and earlier.unscored > MOST_UNSCORED * (total := earlier.unscored + len(earlier.scores.fake)):
+        reason = (
+            f"{TOO_FEW}, since {earlier.unscored:,} of the champion's {total:,} validation images have gone "
+            "and cannot be scored from cached features"
+        )
+        return Judgement("too few to tell", reason, reals, fakes, checks)
+    return Judgement("passed", reason, reals, fakes, checks)
 
 
-def _vetoes(trial: PairedScores) -> Iterator[GateCheck]:
-    """Each is an error rate, which vetoes only where it has risen beyond doubt."""
+def judge_first_model(own: Array, starter: Array, fake: Array, groups: Array) -> Judgement:
+    """Compare a first model's validation scores with the starter's. A clear loss shows even on few images."""
+    reals, fakes = _class_counts(fake)
+    gap = auc_difference(own, starter, fake, groups)
+    reason = f"its validation AUC differs from the starter's by {gap}"
+    if gap.sign < 0:
+        return Judgement("worse", reason, reals, fakes, [GateCheck("AUC", gap, False)])
+    if min(reals, fakes) < MIN_IMAGES or gap.value is None:
+        return Judgement(
+            "too few to tell", _too_few(reals, fakes), reals, fakes, [GateCheck("AUC", gap, None)]
+        )
+    return Judgement("passed", reason, reals, fakes, [GateCheck("AUC", gap, True)])
 
-    def check(name: str, errors: list[Array], among: Array, level: float) -> GateCheck:
-        rise = rate_difference(errors[0][among], errors[1][among], trial.groups[among])
-        return GateCheck(name, rise, (rise.value or 0) <= _reach(rise, 1 - level))
 
-    wrong = [flagged != trial.fake for flagged in trial.flagged]
-    yield check("false-positive rate", wrong, ~trial.fake, VETO_LEVEL)
-    squares = [(probability - trial.fake) ** 2 for probability in trial.probability]
-    yield check("Brier score", squares, np.ones_like(trial.fake), VETO_LEVEL)
-    names = sorted(filter(None, set(trial.generator[trial.fake].tolist())))
-    for name in names:
-        among = trial.fake & (trial.generator == name)
-        yield check(f"miss rate on {name}", wrong, among, VETO_LEVEL / len(names))
+def _class_counts(fake: Array) -> tuple[int, int]:
+    return int((~fake).sum()), int(fake.sum())
+
+
+def _too_few(reals: int, fakes: int) -> str:
+    return f"{TOO_FEW} on {reals:,} real and {fakes:,} fake validation images ({MIN_IMAGES} of each needed)"
+
+
+def _on_champions_images(scores: PairedScores) -> Iterator[GateCheck]:
+    """This set may be much smaller than today's, so the margin applies to the estimate, not to its bound."""
+    if smaller := min(_class_counts(scores.fake)):
+        auc = auc_difference(*scores.probability, scores.fake, scores.groups)
+        decisive = auc.value is not None and (smaller >= MIN_IMAGES or auc.sign < 0)
+        yield GateCheck("AUC" + ON_CHAMPIONS, auc, (auc.value or 0) > -MARGIN if decisive else None)
+    yield from _error_rates(scores, ON_CHAMPIONS)
+
+
+def _error_rates(scores: PairedScores, where: str = "") -> Iterator[GateCheck]:
+    generators = sorted(filter(None, set(scores.generator[scores.fake].tolist())))
+    rates = [("false-positive rate", ~scores.fake, VETO_LEVEL)] + [
+        (f"miss rate on {name}", scores.fake & (scores.generator == name), VETO_LEVEL / len(generators))
+        for name in generators
+    ]
+    new, old = (flagged != scores.fake for flagged in scores.flagged)
+    for name, among, level in rates:
+        if among.any():
+            yield _veto(name + where, rate_difference(new[among], old[among], scores.groups[among]), level)
+
+
+def _veto(name: str, rise: Difference, level: float) -> GateCheck:
+    """An error rate fails only where it has risen significantly, and passes only where a rise could show."""
+    if rise.value is not None and rise.value > _reach(rise, 1 - level):
+        return GateCheck(name, rise, False)
+    return GateCheck(name, rise, True if rise.high - rise.low < USELESS_WIDTH else None)
 
 
 def _reach(difference: Difference, confidence: float) -> float:

@@ -1,4 +1,4 @@
-"""Reading the history of a workspace's models: lineage, judgements and changes of champion."""
+"""Reading the history of a workspace's models: lineage, gate results and changes of champion."""
 
 from dataclasses import dataclass
 
@@ -25,13 +25,9 @@ class ModelEntry:
     pinned: bool
     parent: str | None
     gate: str | None
-    """The outcome of its latest judgement."""
+    """The outcome of its latest gate result."""
     runnable: bool
     """False for a table of imported scores."""
-
-    @property
-    def role(self) -> str:
-        return "champion, pinned" if self.pinned else "champion" if self.is_champion else ""
 
 
 @dataclass(frozen=True)
@@ -59,24 +55,6 @@ class Details:
     """Its parent, that one's parent, and so on."""
     gates: list[Judged]
 
-    @property
-    def facts(self) -> dict[str, str]:
-        """What it was made from, in words."""
-        card, entry = self.card, self.entry
-        facts = {
-            "recipe": entry.recipe,
-            "settings": ", ".join(f"{name} = {value}" for name, value in card.get("settings", {}).items()),
-            "selection": card.get("selection"),
-            "created": entry.created_at,
-            "images": ", ".join(f"{count:,} {kind}" for kind, count in self.images.items()),
-            "threshold": f"{entry.threshold:.3f} ({card.get('policy', 'imported')})",
-            "seed": str(card.get("seed", "")),
-            "descends from": ", ".join(self.lineage),
-            "libraries": ", ".join(f"{name} {number}" for name, number in card.get("versions", {}).items()),
-            "notes": card.get("notes"),
-        }
-        return {name: value for name, value in facts.items() if value}
-
 
 def list_models(workspace: Workspace) -> list[ModelEntry]:
     """The newest first."""
@@ -103,6 +81,8 @@ def list_models(workspace: Workspace) -> list[ModelEntry]:
 
 def details(workspace: Workspace, name: str) -> Details:
     entries, lineage = {entry.model: entry for entry in list_models(workspace)}, [name]
+    if name not in entries:
+        return _starter_details()
     while parent := entries[lineage[-1]].parent:
         lineage.append(parent)
     behind = (
@@ -114,8 +94,18 @@ def details(workspace: Workspace, name: str) -> Details:
     return Details(entries[name], card, images, lineage[1:], judgements(workspace, name))
 
 
+def _starter_details() -> Details:
+    """The starter has no row until it scores or is promoted."""
+    from core.models.registry import STARTER, card
+
+    saved = card(None, STARTER).model_dump(mode="json")
+    made = saved["recipe"], saved["created_at"], saved["threshold"]
+    entry = ModelEntry(STARTER, *made, is_champion=False, pinned=False, parent=None, gate=None, runnable=True)
+    return Details(entry, saved, {}, [], [])
+
+
 def judgements(workspace: Workspace, name: str) -> list[Judged]:
-    """A model's passages through the gate, the newest first."""
+    """A model's gate results, the newest first."""
     query = (
         select(Gate.created_at, Gate.result).join(ModelRow, ModelRow.id == Gate.model_id).filter_by(name=name)
     )

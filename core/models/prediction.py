@@ -1,23 +1,27 @@
 """Scoring the manifest's images, and keeping the scores."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import islice
 
 import numpy as np
-from sqlalchemy import Row, Select, bindparam, exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from core.detectors.calibration import Calibration
 from core.detectors.protocol import CHUNK, Context
 from core.features.samples import Sample
 from core.manifest.database import reading, writing
+from core.manifest.filters import ImageRow, Query
 from core.manifest.pictures import first_files
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.models import registry
 from core.models.model import Scores
+from core.models.records import link_images
 from core.progress import say
 from core.workspace import Workspace
+
+NAMED = 20  # unreadable files; more would bury the rest of a log
 
 
 def predict(workspace: Workspace, model: str | None = None) -> int:
@@ -25,34 +29,41 @@ def predict(workspace: Workspace, model: str | None = None) -> int:
 
     With no name it is the champion, or the starter while the workspace has no model.
     """
-    name = registry.resolve(workspace, model or registry.champion(workspace) or registry.STARTER)
-    with reading(workspace) as connection:
-        row = connection.execute(select(ModelRow.id, ModelRow.card).where(ModelRow.name == name)).one()
-        missing = _unscored(row.id)
-        total = connection.scalar(select(func.count()).select_from(missing.subquery()))
-    if not total or not row.card:  # imported scores have no detector behind them
-        return 0
-    loaded, done = registry.load(workspace, name), 0
-    with writing(workspace) as connection:  # the new images may be some that it was fitted on elsewhere
-        registry.link_images(connection, row.id, registry.folder(workspace, name))
-    for rows in _chunks(workspace, missing):
-        say(f"Scoring with {name}: {done:,} of {total:,} done")
-        samples = [Sample.from_row(image) for image in rows]
-        scores = loaded.score(samples, Context(workspace.cache_dir))
-        done += _store(workspace, row.id, [image.picture_id for image in rows], scores)
-    if done < total:
-        say(f"{total - done:,} files could not be read. Run `fauxlens ingest` to record what changed.")
+    name = registry.admit(workspace, model or registry.champion(workspace) or registry.STARTER)
+    done, unreadable = score_files(workspace, name, first_files())
+    if unreadable:
+        named = [f"Set aside {path}: {reason}." for path, reason in islice(unreadable.items(), NAMED)]
+        total = f"Files without a score: {len(unreadable):,}. Run `fauxlens ingest` to record what changed."
+        say("\n".join([*named, total]))
     return done
 
 
-def _unscored(model_id: int) -> Select[*tuple[Any, ...]]:
-    scored = exists().where(Prediction.model_id == model_id, Prediction.picture_id == Image.picture_id)
-    return first_files().where(~scored)
+def score_files(workspace: Workspace, name: str, files: Query) -> tuple[int, dict[str, str]]:
+    """Score those rows of a query like `first_files` that have no score.
+
+    Returns how many were scored, and the reason for each path that could not be.
+    """
+    with reading(workspace) as connection:
+        row = connection.execute(select(ModelRow.id, ModelRow.card).where(ModelRow.name == name)).one()
+        scored = exists().where(Prediction.model_id == row.id, Prediction.picture_id == Image.picture_id)
+        missing = files.where(~scored)
+        total = connection.scalar(select(func.count()).select_from(missing.subquery()))
+    if not total or not row.card:  # imported scores have no detector behind them
+        return 0, {}
+    loaded, done = registry.load(workspace, name), 0
+    unreadable: dict[str, str] = {}
+    with writing(workspace) as connection:  # the new images may be some that it was trained on elsewhere
+        link_images(connection, row.id, registry.folder(workspace, name))
+    for rows in _chunks(workspace, missing):
+        say(f"Scoring with {name}: {done:,} of {total:,} done")
+        scores = loaded.score([Sample.from_row(image) for image in rows], Context(workspace.cache_dir))
+        done += _store(workspace, row.id, [image.picture_id for image in rows], scores)
+        for place in np.flatnonzero(np.isnan(scores.logit)).tolist():
+            unreadable[rows[place].path] = scores.reasons[place]
+    return done, unreadable
 
 
-def _chunks(
-    workspace: Workspace, query: Select[*tuple[Any, ...]]
-) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+def _chunks(workspace: Workspace, query: Query) -> Iterator[Sequence[ImageRow]]:
     after = 0
     while True:
         page = query.where(Image.picture_id > after).order_by(Image.picture_id).limit(CHUNK)
@@ -70,7 +81,7 @@ def _store(workspace: Workspace, model_id: int, picture_ids: Sequence[int], scor
         {
             "model_id": model_id,
             "picture_id": picture_ids[i],
-            "content": picture_ids[i],
+            "picture": picture_ids[i],
             "probability": float(scores.probability[i]),
             "logit": float(scores.logit[i]),
             "unsure": bool(scores.unsure[i]),
@@ -79,8 +90,8 @@ def _store(workspace: Workspace, model_id: int, picture_ids: Sequence[int], scor
         }
         for i in np.flatnonzero(~np.isnan(scores.logit)).tolist()
     ]
-    fitted = (ModelImage.model_id == model_id) & (ModelImage.picture_id == bindparam("content"))
-    unseen = select(ModelImage.out_of_fold).where(fitted).scalar_subquery()
+    recorded = (ModelImage.model_id == model_id) & (ModelImage.picture_id == bindparam("picture"))
+    unseen = select(ModelImage.out_of_fold).where(recorded).scalar_subquery()
     if rows:
         with writing(workspace) as connection:
             connection.execute(insert(Prediction).values(out_of_fold=unseen).on_conflict_do_nothing(), rows)

@@ -44,7 +44,7 @@ def release(workspace: Workspace) -> Champion:
     """Let challengers replace the champion again."""
     with writing(workspace) as connection:
         if is_pinned(connection):
-            crown(connection, connection.execute(_CHAMPION).scalar_one(), RELEASE)
+            set_champion(connection, connection.execute(_CHAMPION).scalar_one(), RELEASE)
     return champion(workspace)
 
 
@@ -64,7 +64,7 @@ def is_pinned(connection: Connection) -> bool:
     return connection.scalar(select(Promotion.cause).order_by(Promotion.id.desc()).limit(1)) == ROLLBACK
 
 
-def crown(connection: Connection, model_id: int, cause: str) -> None:
+def set_champion(connection: Connection, model_id: int, cause: str) -> None:
     """Change the champion and record it, in the caller's transaction."""
     previous = connection.scalar(_CHAMPION)
     connection.execute(update(ModelRow).where(ModelRow.is_champion).values(is_champion=False))
@@ -75,10 +75,10 @@ def crown(connection: Connection, model_id: int, cause: str) -> None:
 def _choose(workspace: Workspace, name: str, cause: str) -> Champion:
     from core.models import bundles, registry
 
-    name = registry.resolve(workspace, name)
+    name = registry.admit(workspace, name)
     bundles.read_parts(registry.folder(workspace, name))  # a damaged model must not become champion
     with writing(workspace) as connection:
-        crown(
+        set_champion(
             connection,
             connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one(),
             cause,

@@ -5,23 +5,27 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
-from sqlalchemy import Connection, bindparam, delete, exists, insert, literal, select, update
+from sqlalchemy import Connection, delete, exists, insert, literal, select, update
 
-from core.detectors.protocol import Flags, Floats
 from core.errors import FauxlensError, UsageError
+from core.features import weights
 from core.imaging.loader import DecodedImage
 from core.manifest.database import reading, writing
-from core.manifest.tables.images import Content, Image
+from core.manifest.filters import ImageFilter
+from core.manifest.inputs import digest
+from core.manifest.tables.images import OWN_CONTENT, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.models import bundles, thresholds
 from core.models.bundles import FittedImage
+from core.models.evaluation_set import load_scored
 from core.models.model import Card, Model, unsure_band
-from core.parallel import batched
+from core.models.records import link_images, with_pixel_hashes
 from core.workspace import Workspace
 
 CHAMPION, STARTER = "champion", "starter"
@@ -35,18 +39,22 @@ def champion(workspace: Workspace) -> str | None:
 
 
 def resolve(workspace: Workspace, name: str | None) -> str:
-    """The name of one of the workspace's models. The starter joins them when it is first named."""
+    """The name of one of the workspace's models, or of the starter, which has no row until `admit` runs."""
     name = champion(workspace) if name in (None, CHAMPION) else name
     if name is None:
         raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
-    if name == STARTER:
-        _admit_starter(workspace)
-        return name
     with reading(workspace) as connection:
         names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
-    if name not in names:
+    if name not in (*names, STARTER):
         valid = ", ".join(dict.fromkeys([*names, STARTER]))
         raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
+    return name
+
+
+def admit(workspace: Workspace, name: str | None) -> str:
+    """`resolve`, for a step that scores or promotes: it makes sure that the model has its row."""
+    if (name := resolve(workspace, name)) == STARTER:
+        _admit_starter(workspace)
     return name
 
 
@@ -100,6 +108,7 @@ def load(workspace: Workspace | None, name: str | None) -> Model:
 
 def verify(workspace: Workspace | None, name: str | None) -> Card:
     """Check a bundle's checksums, label order, architecture and preprocessing, and that it scores."""
+    weights.forget_checksums()
     model = load(workspace, name)
     image = Pillow.radial_gradient("L").convert("RGB")
     if np.isnan(model.score_picture(DecodedImage(image, "PNG", *image.size, lossless=True)).probability):
@@ -113,30 +122,59 @@ def register(
     """Save a model under a new name. A workspace's first model becomes its champion."""
     with workspace.lock():
         path = _new_folder(workspace, model.card.recipe)
-        bundles.write(path, model.card, model.detector.state()[1], images)
+        bundles.write(path, model.card, model.detector.state()[1], with_pixel_hashes(workspace, images))
         with _adding(workspace, path, fingerprint=fingerprint) as (connection, model_id):
             if not connection.scalar(select(exists().where(ModelRow.is_champion))):
                 connection.execute(update(ModelRow).where(ModelRow.id == model_id).values(is_champion=True))
     return path.name
 
 
+def reusable(workspace: Workspace, fingerprint: str) -> str | None:
+    """The model that was made from these same inputs, if there is one. A damaged one is refused."""
+    with reading(workspace) as connection:
+        name = connection.scalar(select(ModelRow.name).where(ModelRow.fingerprint == fingerprint))
+    if name is not None:
+        try:
+            bundles.read_parts(workspace.models_dir / name)
+        except FauxlensError as error:
+            raise FauxlensError(
+                f"These inputs have already made {name}. {error} A new model needs another `--seed`."
+            ) from None
+    return name
+
+
 def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
-    """A new version of a model, with the threshold that `policy` gives on its validation images."""
+    """A version of a model with the threshold that `policy` gives on its present validation images.
+
+    Those images join its record, so that they never count as its test images.
+    """
     with workspace.lock():
-        name = resolve(workspace, name)
+        name = admit(workspace, name)
         source = folder(workspace, name)
         old, tensors = bundles.read_parts(source)
-        with reading(workspace) as connection:
-            parent = connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one()
-            threshold = thresholds.choose(policy, *_validation_scores(connection, parent))
+        val = load_scored(workspace, name, split="val")
+        threshold = thresholds.choose(policy, val.probability, val.fake, val.groups)
         if (threshold, policy) == (old.threshold, old.policy):
             return name
-        changes = {"threshold": threshold, "policy": policy, "created_at": datetime.now(UTC)}
+        fingerprint = digest(name, old.created_at, policy, threshold)
+        if made := reusable(workspace, fingerprint):
+            return made
+        with reading(workspace) as connection:
+            parent = connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one()
+            added = _unrecorded_validation(connection, name)
+        counts = old.images | {"val": old.images.get("val", 0) + len(added)}
+        changes = {
+            "threshold": threshold,
+            "policy": policy,
+            "images": counts,
+            "created_at": datetime.now(UTC),
+        }
         path = _new_folder(workspace, old.recipe)
-        bundles.write(path, old.model_copy(update=changes), tensors, bundles.read_images(source))
+        images = with_pixel_hashes(workspace, chain(bundles.read_images(source), added))
+        bundles.write(path, old.model_copy(update=changes), tensors, images)
         low, high = unsure_band(threshold)
         unsure = Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
-        with _adding(workspace, path, parent_id=parent) as (connection, model_id):
+        with _adding(workspace, path, parent_id=parent, fingerprint=fingerprint) as (connection, model_id):
             columns = {column.name: column for column in Prediction.__table__.c}
             copied: dict[str, Any] = columns | {"model_id": literal(model_id), "unsure": unsure}
             rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
@@ -144,17 +182,11 @@ def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
     return path.name
 
 
-def _validation_scores(connection: Connection, model_id: int) -> tuple[Floats, Flags]:
-    """Present validation images that the model was not fitted on, with their present labels."""
-    fitted = select(ModelImage.picture_id).where(ModelImage.model_id == model_id, ModelImage.role == "train")
-    rows = connection.execute(
-        select(Prediction.probability, Image.label == "fake")
-        .join(Image, Image.picture_id == Prediction.picture_id)
-        .where(Prediction.model_id == model_id, Image.split == "val", Image.picture_id.not_in(fitted))
-        .group_by(Image.picture_id)
-    )
-    table = np.fromiter(map(tuple, rows), (float, 2))
-    return table[:, 0], table[:, 1] > 0
+def _unrecorded_validation(connection: Connection, name: str) -> list[FittedImage]:
+    recorded = select(ModelImage.picture_id).join(ModelRow).where(ModelRow.name == name)
+    query = ImageFilter(model=name, split="val", measured=1).select(Content.sha256, Image.label)
+    rows = connection.execute(query.join(Content, OWN_CONTENT).where(Image.picture_id.not_in(recorded)))
+    return [FittedImage(sha256, "val", label) for sha256, label in rows]
 
 
 def _new_folder(workspace: Workspace, recipe: str) -> Path:
@@ -186,15 +218,3 @@ def _record(connection: Connection, path: Path, **columns: object) -> int:
     model_id = connection.execute(added).scalar_one()
     link_images(connection, model_id, path)
     return model_id
-
-
-def link_images(connection: Connection, model_id: int, path: Path) -> None:
-    """Find a bundle's pictures by file or by pixels, so that none of them is measured as unseen."""
-    fields = "role", "label", "out_of_fold"
-    same = (Content.sha256 == bindparam("sha256")) | (Content.pixel_hash == bindparam("pixel_hash"))
-    known: Any = select(literal(model_id), Content.picture_id, *map(bindparam, fields)).where(same)
-    statement = (
-        insert(ModelImage).prefix_with("OR IGNORE").from_select(["model_id", "picture_id", *fields], known)
-    )
-    for images in batched(bundles.read_images(path), 10_000):
-        connection.execute(statement, [image._asdict() for image in images])

@@ -7,8 +7,16 @@ import numpy as np
 
 from core.detectors.protocol import Flags, Floats
 from core.errors import FauxlensError, UsageError
+from core.stats.estimate import Array
+from core.stats.rates import effective_size
 
+CONFIDENCE = 0.95
+"""That the false-positive rate of an `fpr` policy stays within its budget on new images of the same kind."""
 _POLICY = re.compile(r"(balanced|f1)|(fpr|recall|fixed):(\d*\.?\d+(?:e-\d+)?)")
+
+
+class BudgetError(FauxlensError):
+    """The validation images cannot show that a false-positive budget holds."""
 
 
 def parse(policy: str) -> tuple[str, float]:
@@ -22,15 +30,42 @@ def parse(policy: str) -> tuple[str, float]:
     return match[1] or match[2], float(match[3] or 0)
 
 
-def choose(policy: str, probability: Floats, fake: Flags) -> float:
-    """The threshold that `policy` gives on calibrated validation scores."""
-    kind, value = parse(policy)
-    if kind == "fixed":
-        return value
-    if fake.all() or not fake.any():
+def check(policy: str, fake: Flags, groups: Array | None = None) -> None:
+    """Refuse a policy that these validation images cannot support. It needs no scores, so it runs first."""
+    kind, budget = parse(policy)
+    if kind != "fixed" and (fake.all() or not fake.any()):
         raise FauxlensError(
             f"The policy {policy} needs real and fake validation images. Use fixed:0.5 or the like."
         )
+    if kind != "fpr":
+        return
+    if budget == 0:
+        raise BudgetError(f"No number of images can show that {policy} holds. Use a budget above 0.")
+    reals, independent = int((~fake).sum()), _independent_reals(fake, groups)
+    if independent < (needed := reals_needed(policy)):
+        grouped = f", which count as {independent:,} because some are grouped" * (independent < reals)
+        smallest = math.ceil(1000 * (1 - (1 - CONFIDENCE) ** (1 / independent))) / 1000
+        raise BudgetError(
+            f"The policy {policy} takes {needed:,} real validation images to keep false positives within "
+            f"{100 * budget:g}% with {CONFIDENCE:.0%} confidence. There are {reals:,}{grouped}. "
+            f"Add real images, or use fpr:{smallest:g} or more."
+        )
+
+
+def reals_needed(policy: str) -> int:
+    """The fewest independent real images for an `fpr` policy, when the threshold lies above them all."""
+    kind, budget = parse(policy)
+    if kind != "fpr" or budget in (0, 1):
+        return 0
+    return math.ceil(math.log1p(-CONFIDENCE) / math.log1p(-budget))
+
+
+def choose(policy: str, probability: Floats, fake: Flags, groups: Array | None = None) -> float:
+    """The threshold that `policy` gives on calibrated validation scores, one for each picture."""
+    check(policy, fake, groups)
+    kind, value = parse(policy)
+    if kind == "fixed":
+        return value
     if kind == "balanced":
         # Calibrated probabilities weigh the two error rates equally at the share of fakes.
         return float(fake.mean())
@@ -39,9 +74,31 @@ def choose(policy: str, probability: Floats, fake: Flags) -> float:
     if kind == "recall":
         needed = max(1, math.ceil(round(value * fake.sum(), 9)))
         return float(np.sort(probability[fake])[-needed])
-    reals = np.sort(probability[~fake])[::-1]
-    allowed = math.floor(round(value * len(reals), 9))
-    return float(np.nextafter(reals[allowed], 1)) if allowed < len(reals) else 0.0
+    return _within_budget(value, probability[~fake], _independent_reals(fake, groups))
+
+
+def _independent_reals(fake: Flags, groups: Array | None) -> int:
+    return math.floor(effective_size(int((~fake).sum()), None if groups is None else groups[~fake]))
+
+
+def _within_budget(budget: float, reals: Floats, independent: int) -> float:
+    """The lowest threshold whose true false-positive rate is within `budget`, with `CONFIDENCE`.
+
+    A threshold just above all but k of n scores exceeds the budget with the probability that a binomial
+    (n, budget) count is at most k, whatever the distribution of the scores.
+    """
+    from scipy.special import bdtr
+
+    if budget == 1:
+        return 0.0
+    most = np.count_nonzero(bdtr(np.arange(independent), independent, budget) <= 1 - CONFIDENCE + 1e-12) - 1
+    highest_passed = np.sort(reals)[::-1][most * len(reals) // independent]
+    if highest_passed >= 1:
+        raise BudgetError(
+            f"No threshold keeps false positives within {100 * budget:g}%: {np.count_nonzero(reals >= 1):,} "
+            "real validation images have the highest possible score. Review their labels."
+        )
+    return float(np.nextafter(highest_passed, 1))
 
 
 def _best_f1(probability: Floats, fake: Flags) -> float:

@@ -3,21 +3,21 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any
 
 from sqlalchemy import func, select
 
 from core.detectors import recipes
-from core.detectors.protocol import Context, Example
+from core.detectors.protocol import Context, Example, Recipe
 from core.manifest.database import reading
 from core.manifest.inputs import digest
-from core.manifest.tables.models import ModelRow
-from core.models import fitting, registry
+from core.models import fitting, registry, thresholds
 from core.models.bundles import FittedImage
 from core.models.examples import examples, labelled
 from core.models.fitting import Trained
 from core.models.model import LABEL_ORDER
+from core.models.records import recorded_pictures
 from core.progress import say
 from core.workspace import Workspace
 
@@ -34,6 +34,8 @@ class TrainResult:
     champion: bool
     train: int
     val: int
+    set_aside: list[str]
+    """The paths of files that could not be read, which the model goes without."""
 
 
 def train(
@@ -47,49 +49,71 @@ def train(
 ) -> TrainResult:
     """Fit a recipe on the training split, and calibrate it on the validation split."""
     with workspace.lock():
-        available, short_side = _size(workspace, selection)
-        entry = recipes.recipe(recipes.for_size(recipe, short_side))
+        entry, available = _entry(workspace, recipe, selection)
         policy = policy or entry.policy
-        sets = {
-            "train": examples(workspace, ["train"], selection, entry.max_images),
-            "val": examples(workspace, ["val"], selection, MAX_VALIDATION),
-        }
-        fingerprint = digest(
-            recipe, entry.settings, dict(settings or {}), selection, policy, seed, _content(sets)
-        )
-        with reading(workspace) as connection:
-            name = connection.scalar(select(ModelRow.name).where(ModelRow.fingerprint == fingerprint))
-        created = name is None
-        if name is None:
+        chosen = _choose(workspace, entry, selection, policy)
+        inputs = recipe, entry.settings, dict(settings or {}), selection, policy, seed
+        used, created = chosen, False
+        if not (name := registry.reusable(workspace, digest(*inputs, _content(chosen)))):
             if available > entry.max_images:
                 say(f"{recipe} takes {entry.max_images:,} of the {available:,} training images.")
             context = Context(workspace.cache_dir, seed)
             trained = fitting.fit(
-                recipe, sets["train"], sets["val"], context, settings=settings, policy=policy
+                recipe, chosen["train"], chosen["val"], context, settings=settings, policy=policy
             )
-            card = trained.model.card.model_copy(update={"selection": selection})
-            images = record(trained, *sets.values())
-            name = registry.register(workspace, replace(trained.model, card=card), images, fingerprint)
-        return TrainResult(name, created, registry.champion(workspace) == name, *map(len, sets.values()))
+            used = {"train": trained.train, "val": trained.val}
+            fingerprint = digest(*inputs, _content(used))
+            if not (name := registry.reusable(workspace, fingerprint)):
+                model = replace(
+                    trained.model, card=trained.model.card.model_copy(update={"selection": selection})
+                )
+                name, created = registry.register(workspace, model, record(trained), fingerprint), True
+        kept = {example.sample.key for example in chain(*used.values())}
+        set_aside = [str(e.sample.source) for e in chain(*chosen.values()) if e.sample.key not in kept]
+        is_champion = registry.champion(workspace) == name
+        return TrainResult(name, created, is_champion, len(used["train"]), len(used["val"]), set_aside)
 
 
-def record(trained: Trained, train: Sequence[Example], val: Sequence[Example]) -> Iterator[FittedImage]:
+def has_current_images(workspace: Workspace, name: str) -> bool:
+    """Whether training the model's recipe now would use exactly the pictures and labels on its record."""
+    card = registry.card(workspace, name)
+    if card.recipe not in recipes.RECIPES:
+        return False
+    entry, _ = _entry(workspace, card.recipe, card.selection)
+    return recorded_pictures(workspace, registry.folder(workspace, name)) == {
+        (example.sample.key, role, LABEL_ORDER[example.fake])
+        for role, chosen in _choose(workspace, entry, card.selection, card.policy).items()
+        for example in chosen
+    }
+
+
+def record(trained: Trained) -> Iterator[FittedImage]:
     """What a bundle keeps of the examples behind it."""
     logits = trained.out_of_fold
     unseen = [] if logits is None else trained.model.card.calibration.probability(logits).round(6).tolist()
-    for role, pairs in (("train", zip_longest(train, unseen)), ("val", zip_longest(val, []))):
+    for role, pairs in (("train", zip_longest(trained.train, unseen)), ("val", zip_longest(trained.val, []))):
         for example, probability in pairs:
             label = LABEL_ORDER[example.fake]
             yield FittedImage(example.sample.sha256 or "", role, label, probability)
 
 
-def _size(workspace: Workspace, selection: str | None) -> tuple[int, int]:
-    """How many training images there are, and their median short side."""
+def _choose(
+    workspace: Workspace, entry: Recipe, selection: str | None, policy: str
+) -> Mapping[str, Sequence[Example]]:
+    validation = max(MAX_VALIDATION, 2 * thresholds.reals_needed(policy))  # half of a sample is real
+    return {
+        "train": examples(workspace, ["train"], selection, entry.max_images),
+        "val": examples(workspace, ["val"], selection, validation),
+    }
+
+
+def _entry(workspace: Workspace, recipe: str, selection: str | None) -> tuple[Recipe, int]:
+    """What a recipe's name stands for at the training images' median size, and how many of them there are."""
     rows = labelled(workspace, ["train"], selection).subquery()
     with reading(workspace) as connection:
         count = connection.execute(select(func.count()).select_from(rows)).scalar_one()
         middle = select(rows.c.short_side).order_by(rows.c.short_side).offset(count // 2).limit(1)
-        return count, connection.scalar(middle) or 0
+        return recipes.recipe(recipes.for_size(recipe, connection.scalar(middle) or 0)), count
 
 
 def _content(sets: Mapping[str, Sequence[Example]]) -> str:

@@ -1,7 +1,6 @@
-"""Training a challenger when the labelled data has changed, and deciding who is champion."""
+"""The challenger run: train a model when the labelled data has changed, and decide which one is champion."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -10,29 +9,42 @@ from core.detectors.recipes import RECIPES
 from core.errors import FauxlensError
 from core.manifest.database import reading
 from core.manifest.runs import Journal, RunOutcome, last_settled
-from core.manifest.tables.images import Content, Image
-from core.models import bundles, registry
+from core.manifest.tables.images import OWN_PICTURE, Image, Picture
+from core.models import registry, thresholds
 from core.models.history import judgements
+from core.models.model import Card
 from core.workspace import Workspace
 
+UNCHANGED = "The labelled training and validation data has not changed."
 
-def contest(journal: Journal, recipe: str | None = None) -> RunOutcome:
+
+def run_challenger(journal: Journal, recipe: str | None = None) -> RunOutcome:
     """With a `recipe` that the champion was not made by, a challenger is trained on unchanged data too."""
     workspace = journal.workspace
     champion, data = registry.champion(workspace), _labelled(workspace)
     settled = data == last_settled(workspace)
-    if champion and not recipe and (settled or data == _behind(workspace, champion)):
-        return RunOutcome(
-            "unchanged", "The labelled training and validation data has not changed.", None, data
-        )
+    if champion and not recipe and settled:
+        return RunOutcome("unchanged", UNCHANGED, None, data)
 
     from core.models.challenge import against_starter, challenge
-    from core.models.training import train
+    from core.models.training import has_current_images, train
 
-    trained = train(workspace, **_inherited(workspace, champion, recipe))
+    arguments = _inherited(workspace, champion, recipe) if champion else {"recipe": recipe or "auto"}
+    same_recipe = champion and (not recipe or recipe == registry.card(workspace, champion).recipe)
+    if champion and same_recipe and has_current_images(workspace, champion):
+        return RunOutcome("unchanged", UNCHANGED, None, data)
+    try:
+        trained = train(workspace, **arguments)
+    except thresholds.BudgetError as error:
+        raise FauxlensError(
+            f"{champion} stays champion, because no challenger can keep its false-positive budget. {error} "
+            "To change the policy, run `fauxlens train --threshold POLICY`, then `fauxlens models promote`."
+        ) from None
     name = trained.model
     if trained.created:
         journal.note(f"Trained {name} on {trained.train:,} images; validated on {trained.val:,}.")
+    if trained.set_aside:
+        journal.note(f"These files could not be read and were set aside: {', '.join(trained.set_aside)}.")
     if champion is None:
         try:
             journal.note(against_starter(workspace, name))
@@ -47,10 +59,11 @@ def contest(journal: Journal, recipe: str | None = None) -> RunOutcome:
     return RunOutcome("promoted" if promoted else "kept", reason, name, data)
 
 
-def _inherited(workspace: Workspace, champion: str | None, recipe: str | None) -> dict[str, Any]:
+contest = run_challenger
+
+
+def _inherited(workspace: Workspace, champion: str, recipe: str | None) -> dict[str, Any]:
     """The arguments of `train`. A selection is matched again, or no new image would ever reach it."""
-    if champion is None:
-        return {"recipe": recipe or "auto"}
     card = registry.card(workspace, champion)
     if card.selection:
         from core.curation.matching.match import match
@@ -59,23 +72,21 @@ def _inherited(workspace: Workspace, champion: str | None, recipe: str | None) -
         match(workspace, card.selection, match_settings(workspace, card.selection))
     chosen = recipe or (card.recipe if card.recipe in RECIPES else "auto")
     same = {"settings": card.settings, "seed": card.seed} if chosen == card.recipe else {}
-    return {"recipe": chosen, "selection": card.selection, "policy": card.policy, **same}
+    policy = None if champion == registry.STARTER else _transferable_policy(card)
+    return {"recipe": chosen, "selection": card.selection, "policy": policy, **same}
+
+
+def _transferable_policy(card: Card) -> str | None:
+    """A fixed threshold of an imported model is on that model's own scale, and means nothing on another."""
+    imported = "train" not in card.images
+    return None if imported and thresholds.parse(card.policy)[0] == "fixed" else card.policy
 
 
 def _labelled(workspace: Workspace) -> str:
-    query = select(Content.sha256, Image.split, Image.label).join(Image).distinct().order_by(Content.sha256)
-    with reading(workspace) as connection:
-        return _digest(connection.execute(query.where(Image.split.in_(("train", "val")))))
-
-
-def _behind(workspace: Workspace, model: str) -> str:
-    """From the bundle, which still lists an image that the manifest has forgotten."""
-    images = bundles.read_images(registry.folder(workspace, model))
-    return _digest(sorted((image.sha256, image.role, image.label) for image in images))
-
-
-def _digest(rows: Iterable[Sequence[Any]]) -> str:
+    """A digest of the training and validation pictures with their labels, however their files are encoded."""
+    query = select(Picture.key, Image.split, Image.label).join(Image, OWN_PICTURE).distinct()
     digest = hashlib.sha256()
-    for row in rows:
-        digest.update(" ".join(row).encode())
+    with reading(workspace) as connection:
+        for row in connection.execute(query.where(Image.split.in_(("train", "val"))).order_by(Picture.key)):
+            digest.update(" ".join(map(str, row)).encode())
     return digest.hexdigest()

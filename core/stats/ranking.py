@@ -48,35 +48,35 @@ def auc_difference(first: Array, second: Array, fake: Array, groups: Array | Non
 def sweep(scores: Array, fake: Array) -> tuple[Array, Array, Array]:
     """Each distinct score from the highest, with the fakes and the reals that reach it."""
     thresholds, level = np.unique(-scores, return_inverse=True)
-    caught, flagged = (np.bincount(level[side], minlength=len(thresholds)).cumsum() for side in (fake, ~fake))
-    return -thresholds, caught, flagged
+    fakes, reals = (np.bincount(level[rows], minlength=len(thresholds)).cumsum() for rows in (fake, ~fake))
+    return -thresholds, fakes, reals
 
 
 def recall_at(scores: Array, fake: Array, false_positive_rate: float) -> float:
-    """The most fakes that any threshold catches while flagging at most that share of reals."""
-    _, caught, flagged = sweep(scores, fake)
-    return float(caught[flagged <= false_positive_rate * flagged[-1] + 1e-9].max(initial=0) / caught[-1])
+    """The highest recall that any threshold reaches while flagging at most that share of reals."""
+    _, fakes, reals = sweep(scores, fake)
+    return float(fakes[reals <= false_positive_rate * reals[-1] + 1e-9].max(initial=0) / fakes[-1])
 
 
 def recall_at_estimate(
     scores: Array, fake: Array, groups: Array | None, false_positive_rate: float
 ) -> Estimate:
-    """`recall_at` with an interval that also allows for the doubt about where the threshold lies."""
+    """`recall_at` with an interval that also allows for the uncertainty about where the threshold lies."""
     fakes, reals = _class_sizes(fake, groups)
     if not min(fakes, reals):
         return unmeasured(len(fake))
     value, count, others = recall_at(scores, fake, false_positive_rate), int(fake.sum()), int((~fake).sum())
-    caught = wilson(round(value * count), count, fakes)
+    recall = wilson(round(value * count), count, fakes)
     allowed = wilson(round(false_positive_rate * others), others, reals)
     # The true threshold may lie just above one more real, or above them all.
-    down = math.hypot(value - caught.low, value - recall_at(scores, fake, allowed.low - 1 / reals))
-    up = math.hypot(caught.high - value, recall_at(scores, fake, allowed.high) - value)
-    return Estimate(value, max(0.0, value - down), min(1.0, value + up), count, caught.hits)
+    down = math.hypot(value - recall.low, value - recall_at(scores, fake, allowed.low - 1 / reals))
+    up = math.hypot(recall.high - value, recall_at(scores, fake, allowed.high) - value)
+    return Estimate(value, max(0.0, value - down), min(1.0, value + up), count, recall.hits)
 
 
 def _class_sizes(fake: Array, groups: Array | None) -> list[float]:
     return [
-        effective_size(int(side.sum()), None if groups is None else groups[side]) for side in (fake, ~fake)
+        effective_size(int(rows.sum()), None if groups is None else groups[rows]) for rows in (fake, ~fake)
     ]
 
 

@@ -110,8 +110,8 @@ def flag_worth(recall: Estimate, false_positive_rate: Estimate, prevalence: floa
     ):
         return unmeasured(count)
 
-    def worth(caught: float, false_alarms: float) -> float:
-        return prevalence * caught / (prevalence * caught + (1 - prevalence) * false_alarms)
+    def worth(found: float, false_alarms: float) -> float:
+        return prevalence * found / (prevalence * found + (1 - prevalence) * false_alarms)
 
     return Estimate(
         worth(recall.value, false_positive_rate.value),

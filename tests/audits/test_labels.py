@@ -6,7 +6,7 @@ from PIL import Image, PngImagePlugin
 from core.audits.labels import audit_labels
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from tests.review.made_up import MODEL, deck, images, predict, say
+from tests.review.made_up import MODEL, images, predict, queue_head, say
 
 
 def agreeing(image):
@@ -31,7 +31,7 @@ def test_duplicates_and_provenance_need_no_model(ingested, photo, tmp_path):
         {"1.jpg", "near.jpg"},
     )
     assert sorted(found.reasons.values()) == [1, 2, 2]
-    assert deck(ingested, "wrong_labels").left == 4
+    assert queue_head(ingested, "wrong_labels").left == 4
 
 
 def test_out_of_fold_scores_expose_a_label_that_the_model_has_learnt(ingested, cli):
@@ -40,7 +40,7 @@ def test_out_of_fold_scores_expose_a_label_that_the_model_has_learnt(ingested, c
     found = json.loads(cli("audit", "labels", "--json").stdout)
     assert [(s["path"], s["probability"]) for s in found["suspects"]] == [(wrong.path, 0.02)]
     assert not found["in_sample"]
-    assert deck(ingested, "wrong_labels", model=MODEL).entries[0].image_id == wrong.image_id
+    assert queue_head(ingested, "wrong_labels", model=MODEL).entries[0].image_id == wrong.image_id
     say(ingested, wrong, "fake")
     assert audit_labels(ingested).likely_wrong == 0
 

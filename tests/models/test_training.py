@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -90,8 +91,7 @@ def test_a_file_that_changed_is_not_scored_or_trained_on_under_its_old_hash(
     split(trained)
     photo(7).save(min((tmp_path / "more").rglob("*.jpg")))
     assert predict(trained) == 3
-    with pytest.raises(FauxlensError, match=r"1000000\.jpg could not be read"):
-        train(trained, settings=SMALL)
+    assert [Path(path).name for path in train(trained, settings=SMALL).set_aside] == ["1000000.jpg"]
 
 
 def test_a_new_threshold_is_a_new_model_with_the_same_scores(trained, query):
@@ -250,7 +250,7 @@ def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_wa
 
 
 def test_an_image_behind_the_starter_is_known_as_seen_even_when_added_later(workspace, shared, query):
-    registry.resolve(workspace, "starter")
+    registry.admit(workspace, "starter")
     ingest(workspace, [min((shared / "field" / "real" / "coco").iterdir())])
     assert predict(workspace) == 1
     assert query(workspace, "SELECT role, label FROM model_images") == [("train", "real")]

@@ -1,4 +1,4 @@
-"""The champion, its rivals and their history; drift; and the log of each run."""
+"""The champion, the other models and their history; drift; and the log of each run."""
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -7,6 +7,7 @@ from core.audits.drift import Batch, batch_images, drift
 from core.manifest.runs import recent_runs
 from core.models import history, promotion
 from core.models.model import Card
+from core.reporting.models import CAUSES, check_rows, facts, role
 from workbench.widgets import session
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
@@ -15,12 +16,6 @@ from workbench.widgets.links import images_button, linked_table
 from workbench.widgets.text import literal
 
 RUNS, LISTED = 20, 10_000
-CAUSES = {
-    "gate": "passed the gate",
-    "promote": "promoted by hand",
-    "rollback": "rolled back to, and pinned",
-    "release": "released from its pin",
-}
 TONES = {"passed": st.success, "refused": st.error, "worse": st.error, "too few to tell": st.warning}
 
 
@@ -32,7 +27,9 @@ def show_model(name: str) -> None:
     found = history.details(workspace, name)
     made, judged = st.columns((2, 3), gap="large")
     with made:
-        st.markdown("  \n".join(f":gray[{key.capitalize()}:] {literal(v)}" for key, v in found.facts.items()))
+        st.markdown(
+            "  \n".join(f":gray[{key.capitalize()}:] {literal(v)}" for key, v in facts(found).items())
+        )
         promotable = found.entry.runnable and not found.entry.is_champion
         if promotable and st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
             promotion.promote(workspace, name)
@@ -46,9 +43,7 @@ def show_model(name: str) -> None:
                 f"**Against {literal(gate.rival)}: {result.outcome}** ({when(gate.created_at)} UTC). "
                 + literal(f"{result.reason[0].upper()}{result.reason[1:]}.")
             )
-            if rows := [
-                (c.name, c.difference.brief, f"{c.difference.count:,}", c.word) for c in result.checks
-            ]:
+            if rows := check_rows(result):
                 linked_table(("Measure", f"Minus {gate.rival} (95% interval)", "Images", "Result"), rows)
     if found.entry.runnable:
         show_curves(Card.model_validate(found.card))
@@ -124,7 +119,7 @@ if entries:
         [
             (
                 e.model,
-                e.role,
+                role(e),
                 e.recipe,
                 when(e.created_at),
                 f"{e.threshold:.3f}",

@@ -1,5 +1,6 @@
 """What is drawn of a set of scores: ROC and precision-recall curves, reliability, and operating points."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,11 +52,12 @@ class OperatingPoint:
 
 def curve(scored: EvaluationSet) -> Curve:
     """Points along the ROC curve, closer together towards its corner, where good models differ."""
-    threshold, caught, flagged = sweep(scored.probability, scored.fake)
-    recall, false_alarms = caught / caught[-1], flagged / flagged[-1]
-    along = np.cbrt(false_alarms) - np.cbrt(1 - recall) + recall + false_alarms
+    threshold, true_positives, false_positives = sweep(scored.probability, scored.fake)
+    recall, false_positive_rate = true_positives / true_positives[-1], false_positives / false_positives[-1]
+    precision = true_positives / (true_positives + false_positives)
+    along = np.cbrt(false_positive_rate) - np.cbrt(1 - recall) + recall + false_positive_rate
     kept = np.unique(np.searchsorted(along, np.linspace(along[0], along[-1], CURVE_POINTS)))
-    rates = (values[kept].round(5).tolist() for values in (recall, false_alarms, caught / (caught + flagged)))
+    rates = (values[kept].round(5).tolist() for values in (recall, false_positive_rate, precision))
     return Curve(threshold[kept].tolist(), *rates)
 
 
@@ -70,13 +72,14 @@ def measure_reliability(probability: Array, scored: EvaluationSet) -> Reliabilit
 
 
 def operating_points(validation: EvaluationSet) -> list[OperatingPoint]:
-    """Each of POLICIES. Test data has no say in a threshold, so only validation data comes here."""
+    """Each of POLICIES that these validation images can support. Test data has no say in a threshold."""
     fake, probability = validation.fake, validation.probability
     if fake.all() or not fake.any():
         return []
     points = []
     for policy in POLICIES:
-        threshold = thresholds.choose(policy, probability, fake)
-        rates = (rate(probability >= threshold, validation.groups, side) for side in (fake, ~fake))
-        points.append(OperatingPoint(policy, threshold, *rates))
+        with suppress(thresholds.BudgetError):
+            threshold = thresholds.choose(policy, probability, fake, validation.groups)
+            rates = (rate(probability >= threshold, validation.groups, among) for among in (fake, ~fake))
+            points.append(OperatingPoint(policy, threshold, *rates))
     return points

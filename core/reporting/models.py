@@ -1,0 +1,42 @@
+"""The words for models, gate results and changes of champion, for the terminal and the Models page."""
+
+from core.models.gate import Judgement
+from core.models.history import Details, ModelEntry
+from core.stats.estimate import TOO_FEW
+
+CAUSES = {
+    "gate": "passed the gate",
+    "promote": "promoted by hand",
+    "rollback": "rolled back to, and pinned",
+    "release": "released from its pin",
+}
+_RESULTS = {True: "passed", False: "failed", None: TOO_FEW}
+
+
+def role(entry: ModelEntry) -> str:
+    return "champion, pinned" if entry.pinned else "champion" if entry.is_champion else ""
+
+
+def facts(details: Details) -> dict[str, str]:
+    """What a model was made from."""
+    card, entry = details.card, details.entry
+    found = {
+        "recipe": entry.recipe,
+        "settings": ", ".join(f"{name} = {value}" for name, value in card.get("settings", {}).items()),
+        "selection": card.get("selection"),
+        "created": entry.created_at,
+        "images": ", ".join(f"{count:,} {kind}" for kind, count in details.images.items()),
+        "threshold": f"{entry.threshold:.3f} ({card.get('policy', 'imported')})",
+        "seed": str(card.get("seed", "")),
+        "descends from": ", ".join(details.lineage),
+        "libraries": ", ".join(f"{name} {number}" for name, number in card.get("versions", {}).items()),
+        "notes": card.get("notes"),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def check_rows(judgement: Judgement) -> list[tuple[str, str, str, str]]:
+    """Each of the gate's checks: its name, the difference, the number of images and the result."""
+    return [
+        (c.name, c.difference.brief, f"{c.difference.count:,}", _RESULTS[c.passed]) for c in judgement.checks
+    ]
