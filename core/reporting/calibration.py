@@ -7,6 +7,7 @@ from typing import Any
 
 from core.audits.evaluation.curves import OperatingPoint, Reliability
 from core.audits.evaluation.measure import Evaluation, SplitResult
+from core.models.thresholds import CONFIDENCE, reals_needed
 from core.palette import COLOURS
 from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, measure, share
 from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure
@@ -119,6 +120,16 @@ def operating_point(evaluation: Evaluation, point: OperatingPoint) -> Iterator[B
     ]
     drawing = figure(traces, axis("Threshold", UNIT), PERCENT | UNIT, shapes=marks)
     yield Row([Chart("", drawing), Table(["On validation images", ""], rows)])
+
+
+def unsupported(evaluation: Evaluation, policy: str) -> str:
+    """Why a false-positive limit has no operating point."""
+    reals, needed = evaluation.operating_points[0].false_positive_rate.count, reals_needed(policy)
+    return (
+        f"No threshold can be shown to keep this limit with {CONFIDENCE:.0%} confidence. That takes "
+        f"{needed:,} independent real validation images, with hardly any at the highest score. "
+        f"There are {reals:,}, counting those that are grouped. Add real images, or choose a higher limit."
+    )
 
 
 def worth(recall: Estimate, false_positive_rate: Estimate) -> Table:

@@ -59,6 +59,7 @@ def test_each_page_offers_its_audit_and_then_leads_with_the_finding(ingested, vi
 def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, query):
     evaluate(ingested)
     page = visit("calibration")
+    assert "takes 59 independent real" in page.segmented_control[0].set_value("fpr").run().warning[0].value
     page.segmented_control[0].set_value("fixed").run()
     page.select_slider[0].set_value(0.99).run()
     next(button for button in page.button if button.label == "Adopt this threshold").click().run()

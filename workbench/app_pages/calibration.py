@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from core.audits.evaluation.curves import POLICIES
 from core.audits.evaluation.measure import is_external
 from core.models.registry import with_threshold
 from core.reporting import calibration as view
@@ -42,9 +43,11 @@ st.caption("Only validation images are used here, so that the test scores stay h
 policy = st.segmented_control("Aim", AIMS, default="balanced", format_func=AIMS.__getitem__, required=True)
 if policy in TARGETS:
     label, usual = TARGETS[policy]
-    targets = [float(name.partition(":")[2]) for name in points if name.startswith(f"{policy}:")]
+    targets = [float(name.partition(":")[2]) for name in POLICIES if name.startswith(f"{policy}:")]
     policy += f":{st.select_slider(label, targets, usual, format_func=lambda v: f'{100 * v:g}%', width=520)}"
-point = points[policy]
+if (point := points.get(policy)) is None:
+    st.warning(view.unsupported(evaluation, policy))
+    st.stop()
 show(view.operating_point(evaluation, point), "threshold")
 
 st.subheader("What a flag is worth", anchor=False)
