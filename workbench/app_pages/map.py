@@ -15,6 +15,7 @@ from workbench.widgets import session
 from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_button
+from workbench.widgets.results import out_of_date
 
 PREVIEW = 12
 
@@ -34,7 +35,7 @@ if not (stored and points):
     st.stop()
 
 if not stored.current:
-    st.warning("Images have been added or removed since this map was made, so it is out of date.")
+    out_of_date("Update the map", ["review", "map"])
 st.markdown(
     f"**{len(points):,} images**, placed so that those that look alike lie together. A region of one colour "
     "may be a subject or style that only one class has."
@@ -44,7 +45,8 @@ with st.container(horizontal=True, vertical_alignment="bottom", horizontal_align
     colour = st.segmented_control(
         "Colour by", choices, default="label", required=True, key="colour", bind="query-params"
     )
-    job_button("Update the map", ["review", "map"], "map", primary=not stored.current)
+    if stored.current:  # features that were cached since can still add to the map and the index
+        job_button("Update the map", ["review", "map"], "map", primary=False)
 
 groups = defaultdict(list)
 for image, x, y in points:
