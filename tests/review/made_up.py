@@ -45,9 +45,6 @@ def queue_head(workspace, kind, reviewer="first", **conditions):
         return Queue(kind, ImageFilter(**conditions), reviewer).head(connection)
 
 
-deck = queue_head
-
-
 def tag(path, copy=None):
     """Add a comment to a JPEG, or to a copy of it: other bytes, and the same picture."""
     data = Path(path).read_bytes()
