@@ -18,6 +18,8 @@ def seen(model: str, *, constant: bool) -> str:
     """
     uses = f"""JOIN (SELECT 0 AS in_val UNION SELECT 1) ON (used.role = 'train' OR NOT in_val)
                 {f"AND used.model_id = {model}" if constant else ""}"""
+    # `model_images` is indexed by model first, so a picture is looked up once for each model.
+    records = "CROSS JOIN models CROSS JOIN model_images used ON model_id = models.id AND used.picture_id"
     row = f"{model}, images.assigned = 'val'"
     # A group never spans splits, so only a file that has left its split can share a group with another split.
     # Clusters are found before the next split joins them into groups.
@@ -32,14 +34,14 @@ def seen(model: str, *, constant: bool) -> str:
             WHERE file.split IS NOT 'train' AND file.split IS NOT used.role)
         OR ({row}, images.cluster_id) IN (
             SELECT used.model_id, in_val, file.cluster_id
-            FROM images file CROSS JOIN model_images used USING (picture_id) {uses}
+            FROM images file {records} = file.picture_id {uses}
             WHERE file.cluster_id > 0)
         OR ({row}, images.picture_id) IN (
             SELECT used.model_id, in_val, copy
-            FROM (SELECT first_id AS picture_id, second_id AS copy FROM edges
+            FROM (SELECT first_id AS original, second_id AS copy FROM edges
                   UNION ALL SELECT second_id, first_id FROM edges)
-            CROSS JOIN model_images used USING (picture_id) {uses}
-            WHERE NOT EXISTS (SELECT 1 FROM images WHERE picture_id = used.picture_id AND status = 'ok'))
+            {records} = original {uses}
+            WHERE NOT EXISTS (SELECT 1 FROM images WHERE picture_id = original AND status = 'ok'))
         THEN 1 ELSE 0 END"""
 
 

@@ -100,3 +100,8 @@ def test_reading_writes_nothing(trained):
         assert registry.resolve(trained, "starter") == history.details(trained, "starter").entry.model
         assert measured(trained) and not measured(trained, "starter")
         assert client.execute("PRAGMA data_version").fetchone() == version
+
+
+def test_the_view_never_reads_every_record_for_each_edge_or_cluster(workspace, query):
+    plan = [row[-1] for row in query(workspace, "EXPLAIN QUERY PLAN SELECT measured FROM v_predictions")]
+    assert sum(step.startswith("SCAN used") for step in plan) <= 1
