@@ -41,7 +41,7 @@ from core.manifest.runs import recorded
 from core.models import promotion, registry
 from core.models.challenge import challenge
 from core.models.training import train
-from core.pipeline.challenger import contest
+from core.pipeline.challenger import run_challenger
 from core.workspace import Workspace
 
 MIGRATION = """
@@ -99,7 +99,7 @@ def stages(scratch):
 
     def retrain(workspace):
         with recorded(workspace, "retrain") as journal:
-            journal.conclude(contest(journal))
+            journal.conclude(run_challenger(journal))
 
     def promote(workspace):
         promotion.rollback(workspace, first)

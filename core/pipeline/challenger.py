@@ -59,9 +59,6 @@ def run_challenger(journal: Journal, recipe: str | None = None) -> RunOutcome:
     return RunOutcome("promoted" if promoted else "kept", reason, name, data)
 
 
-contest = run_challenger
-
-
 def _inherited(workspace: Workspace, champion: str, recipe: str | None) -> dict[str, Any]:
     """The arguments of `train`. A selection is matched again, or no new image would ever reach it."""
     card = registry.card(workspace, champion)

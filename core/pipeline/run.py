@@ -17,7 +17,7 @@ from core.maintenance.prune import prune
 from core.manifest.runs import FAILED, Journal, RunOutcome, recorded
 from core.models import registry
 from core.models.prediction import predict
-from core.pipeline.challenger import contest
+from core.pipeline.challenger import run_challenger
 from core.pipeline.losses import accept_losses, require_no_large_loss
 from core.reporting import shortcuts
 from core.reporting.findings import Finding, findings
@@ -79,7 +79,7 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
             scored = predict(workspace, champion)
             journal.note(f"{champion} scored {scored:,} new images.")
             require_no_large_loss(workspace)
-        outcome = contest(journal, recipe)
+        outcome = run_challenger(journal, recipe)
     except FauxlensError as error:
         outcome = RunOutcome(FAILED, str(error))
     journal.conclude(outcome)
