@@ -50,7 +50,6 @@ _CANDIDATE = (
 )
 SUSPICION: Any = _AGAINST + case(*_EVIDENCE.values(), else_=0)
 """What the wrong-label queue is ordered by: the probability of the other label, plus the best evidence."""
-DOUBT = SUSPICION
 REASON = case(*((found, text) for text, (found, _) in _EVIDENCE.items()), else_="the model disagrees")
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from sqlalchemy import Connection, case, distinct, exists, false, func, select, true
 from sqlalchemy.orm import aliased
 
-from core.audits.labels import DOUBT, LIKELY, UNCHECKED
+from core.audits.labels import LIKELY, SUSPICION, UNCHECKED
 from core.errors import UsageError
 from core.manifest.decisions import STANDING
 from core.manifest.filters import (
@@ -177,7 +177,10 @@ class Queue:
                 margin = func.abs(FAIR_SCORE - model_value(ModelRow.threshold, model))
                 return unlabelled & _first_of_unlabelled_cluster(), [func.coalesce(margin, 1), shuffled()]
             case "wrong_labels":
-                return UNCHECKED & (FAIR_SCORE.is_not(None) | (DOUBT >= LIKELY)), [DOUBT.desc(), Image.id]
+                return UNCHECKED & (FAIR_SCORE.is_not(None) | (SUSPICION >= LIKELY)), [
+                    SUSPICION.desc(),
+                    Image.id,
+                ]
             case "second_review":
                 return true(), [shuffled()]
         return true(), in_order(self.wanted)
