@@ -37,7 +37,7 @@ def train(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a detector on the training split and calibrate it on validation.
+    """Train a detector on the training split and calibrate it on validation.
 
     \b
     fauxlens train

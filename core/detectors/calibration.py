@@ -23,7 +23,7 @@ class Calibration(Strict):
 
 
 def calibrate(logits: Floats, fake: Flags) -> Calibration:
-    """Fit on scores of images that the detector was not fitted on.
+    """Fit on scores of images that the detector was not trained on.
 
     Platt's smoothed targets keep a small, perfectly separated set from claiming certainty.
     """

@@ -1,4 +1,4 @@
-"""Signals that a person can see, and a detector fitted on them."""
+"""Signals that a person can see, and a detector trained on them."""
 
 from core.detectors.forensics.detector import ForensicSettings, fit, restore
 
