@@ -66,8 +66,8 @@ def edited(sample: Sample, name: str) -> Sample:
 
 
 def figures(scores: Floats, fake: np.ndarray) -> str:
-    caught = recall_at_estimate(scores, fake, None, 0.05)
-    return f"AUC {auc(scores, fake).brief}, caught at 5% false positives {caught.brief}"
+    recall = recall_at_estimate(scores, fake, None, 0.05)
+    return f"AUC {auc(scores, fake).brief}, recall at 5% false positives {recall.brief}"
 
 
 def main() -> None:

@@ -71,7 +71,7 @@ def main() -> None:
     images = (
         image._replace(pixel_hash=pixel_hash(example.sample.load().image))
         for image, example in zip(
-            record(Trained(model, np.empty(0), unseen), examples, []), examples, strict=True
+            record(Trained(model, np.empty(0), unseen, examples, [])), examples, strict=True
         )
     )
     bundles.write(registry.STARTER_FOLDER, model.card, model.detector.state()[1], images)

@@ -41,7 +41,7 @@ def train(
 
     \b
     fauxlens train
-    fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.01
+    fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.05
     """
     from core.curation.splits.assign import split
     from core.models import training

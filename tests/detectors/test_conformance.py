@@ -17,14 +17,14 @@ from core.models.scoring import score_paths
 # In probability. bfloat16 kernels may sum in another order for another batch size.
 TOLERANCE = 0.02
 # Only what shortens a fit; the architectures are each recipe's own.
-_SHORT_RUN = {"head_epochs": 0, "epochs": 3, "batch": 8, "size": 32, "rate": 1e-3, "monitor": "last"}
+_SHORT_RUN = {"head_epochs": 0, "epochs": 3, "batch": 8, "size": 64, "rate": 1e-3, "monitor": "last"}
 QUICK = {"finetune": _SHORT_RUN, "probe": {"size": 56}, "ensemble": {"settings": {"auto": {"size": 56}}}}
 EXTREME_SIZES = (40, 66_000), (1, 1), (5000, 1)  # the first is longer than a JPEG can be
 
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory, photo):
-    """12 for training, 4 for validation and 12 unseen. Fakes have a grid, and a tint that survives shrinking."""
+    """12 for training, 4 for validation and 12 unseen. Fakes have a grid and a tint."""
     folder, made = tmp_path_factory.mktemp("images"), []
     for number in range(28):
         path, fake = folder / f"{number:02}.{'png' if number % 3 else 'jpg'}", number % 2 == 1
