@@ -17,15 +17,8 @@ from core.models.scoring import score_paths
 # In probability. bfloat16 kernels may sum in another order for another batch size.
 TOLERANCE = 0.02
 # Only what shortens a fit; the architectures are each recipe's own.
-_SHORT_RUN = {
-    "head_epochs": 0,
-    "epochs": 8,
-    "batch": 16,
-    "size": 32,
-    "rate": 1e-3,
-    "layers": [],
-    "monitor": "last",
-}
+# One batch holds all the training images, since batch norm is too noisy on fewer.
+_SHORT_RUN = {"head_epochs": 0, "epochs": 10, "batch": 16, "size": 64, "rate": 1e-3, "monitor": "last"}
 QUICK = {"finetune": _SHORT_RUN, "probe": {"size": 56}, "ensemble": {"settings": {"auto": {"size": 56}}}}
 EXTREME_SIZES = (40, 66_000), (1, 1), (5000, 1)  # the first is longer than a JPEG can be
 
