@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -62,15 +63,16 @@ def _admit_starter(workspace: Workspace) -> None:
     """Record the installed starter. Another release's scores go, so that the two are never mixed."""
     saved = bundles.read_card(STARTER_FOLDER)
     columns: dict[str, Any] = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
-    made = columns["card"]["created_at"]
+    release = itemgetter("created_at", "calibration", "threshold")  # the rest may only have a newer format
+    made = release(columns["card"])
     query = select(ModelRow.id, ModelRow.card).where(ModelRow.name == STARTER)
     with reading(workspace) as connection:
-        if (row := connection.execute(query).first()) and row.card["created_at"] == made:
+        if (row := connection.execute(query).first()) and release(row.card) == made:
             return
     with writing(workspace) as connection:
         if (row := connection.execute(query).first()) is None:
             _record(connection, STARTER_FOLDER)
-        elif row.card["created_at"] != made:
+        elif release(row.card) != made:
             connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
             for table in (Prediction, ModelImage):
                 connection.execute(delete(table).where(table.model_id == row.id))
