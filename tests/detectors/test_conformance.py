@@ -8,6 +8,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from core.detectors import recipes
+from core.detectors.fitting import fit_calibrated
 from core.detectors.protocol import Context, Example, UnreadableSamplesError, labels
 from core.features.samples import Sample
 from core.imaging import loader
@@ -44,16 +45,12 @@ def extreme(tmp_path_factory, photo):
 
 
 @pytest.fixture(scope="module", params=recipes.RECIPES)
-def fit(request):
-    recipe = recipes.recipe(request.param)
-    settings = QUICK[recipes.recipe(recipe.lead).method] if recipe.lead else QUICK.get(recipe.method)
-    return lambda train, val: fitting.fit(request.param, train, val, Context(), settings=settings)
-
-
-@pytest.fixture(scope="module")
-def trained(fit, examples, extreme):
+def trained(request, examples, extreme):
     """The images of extreme shape are among those that it is trained on."""
-    return fit([*examples[:12], *extreme], examples[12:16])
+    recipe = recipes.recipe(request.param)
+    settings = QUICK.get(recipes.recipe(recipe.lead or request.param).method)
+    train, val = [*examples[:12], *extreme], examples[12:16]
+    return fitting.fit(request.param, train, val, Context(), settings=settings)
 
 
 def test_it_learns_a_planted_trace(trained, examples):
@@ -96,7 +93,9 @@ def test_it_scores_any_shape_and_says_why_a_file_has_no_score(trained, extreme, 
     assert np.isnan(trained.model.score(list(unusable)).probability).all()
 
 
-def test_its_fit_names_every_file_that_it_cannot_use(fit, examples, unusable):
+@pytest.mark.parametrize("name", recipes.RECIPES)
+def test_its_fit_names_every_file_that_it_cannot_use(name, examples, unusable):
+    train = [*(Example(sample, True) for sample in unusable), *examples[1:3]]
     with pytest.raises(UnreadableSamplesError, match=r"gone\.jpg cannot be used \(missing\)") as raised:
-        fit([*(Example(sample, True) for sample in unusable), *examples[1:11]], examples[12:16])
+        fit_calibrated(name, train, examples[12:16], Context())
     assert dict(raised.value.unreadable) == unusable
