@@ -32,6 +32,11 @@ VIEWS = {
                d.second, d.picked, d.undoes, EXISTS (SELECT 1 FROM decisions WHERE undoes = d.id) AS undone,
                d.picture_id
         FROM decisions d JOIN contents c ON c.id = d.content_id""",
+    "v_tags": """
+        SELECT i.id AS image_id, t.tag, t.reviewer, t.created_at, t.picture_id
+        FROM tag_changes t JOIN images i ON i.picture_id = t.picture_id
+        WHERE t.added AND NOT EXISTS (
+            SELECT 1 FROM tag_changes WHERE tag = t.tag AND picture_id = t.picture_id AND id > t.id)""",
     "v_lightness": """
         SELECT i.id AS image_id, l.face_found, l.lightness, l.band
         FROM lightness l JOIN images i ON i.picture_id = l.picture_id""",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from core.manifest.filters import ImageFilter
-from core.stats.estimate import Estimate
+from core.stats.estimate import TOO_FEW, Estimate
 
 Cell = str | tuple[str, ImageFilter]
 OUT_OF_DATE = "Out of date: something that this result depends on, such as images or labels, has changed."
@@ -15,6 +15,22 @@ OUT_OF_DATE = "Out of date: something that this result depends on, such as image
 class Text:
     text: str
     kind: Literal["lead", "heading", "plain", "note", "warning"] = "plain"
+
+
+@dataclass(frozen=True)
+class KeyFigure:
+    title: str
+    value: str
+    detail: str
+    """Its interval and count."""
+    images: ImageFilter | None = None
+
+
+@dataclass(frozen=True)
+class KeyFigures:
+    """The few large numbers that a result opens with."""
+
+    figures: Sequence[KeyFigure]
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,7 @@ class Row:
     blocks: Sequence["Block"]
 
 
-Block = Text | Table | Chart | Pictures | Row
+Block = Text | KeyFigures | Table | Chart | Pictures | Row
 
 
 def count(number: int, images: ImageFilter) -> Cell:
@@ -65,3 +81,12 @@ def measure(estimate: Estimate | None, images: ImageFilter | None = None) -> Cel
     if estimate is None or estimate.value is None:
         return "–"
     return (estimate.brief, images) if images else estimate.brief
+
+
+def key_figure(title: str, estimate: Estimate | None, images: ImageFilter | None = None) -> KeyFigure:
+    """An estimate in large type. One that is too uncertain shows no value, since a reader would trust it."""
+    if estimate is None:
+        return KeyFigure(title, "–", "not measured")
+    if estimate.too_few:
+        return KeyFigure(title, "–", f"{TOO_FEW}; {estimate.basis}", images)
+    return KeyFigure(title, estimate.point, f"{estimate.interval}; {estimate.basis}", images)

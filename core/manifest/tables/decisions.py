@@ -1,6 +1,6 @@
 """Human work, whose rows are only ever added, and the bookkeeping of review queues."""
 
-from sqlalchemy import CheckConstraint, ForeignKey
+from sqlalchemy import CheckConstraint, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from core.manifest.tables.base import Base, Id, Timestamp
@@ -31,6 +31,29 @@ class Decision(Base):
     cause: Mapped[str | None]
     note: Mapped[str | None]
     created_at: Mapped[Timestamp]
+
+
+class TagChange(Base):
+    """A tag put on a picture or taken off it. The last row for a picture and a tag says whether it is on."""
+
+    __tablename__ = "tag_changes"
+    __table_args__ = (Index(None, "tag", "picture_id"),)
+    id: Mapped[Id]
+    picture_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), index=True)
+    tag: Mapped[str]
+    added: Mapped[bool]
+    reviewer: Mapped[str]
+    action: Mapped[str] = mapped_column(index=True)
+    """Names one click. The rows that undo it have the action `undo-` followed by this."""
+    created_at: Mapped[Timestamp]
+
+
+class SavedView(Base):
+    """A named filter. It is stored as a URL's query, so it follows the images as they change."""
+
+    __tablename__ = "saved_views"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    query: Mapped[str]
 
 
 class Claim(Base):
