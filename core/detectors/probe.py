@@ -114,7 +114,7 @@ class Probe:
         pushes = (places @ self.weights + self.config.bias).astype(np.float32)
         grid = Image.fromarray(pushes.reshape(round(len(pushes) ** 0.5), -1))
         canvas = Image.new("F", [max(1, round(side * 128 / max(image.size))) for side in image.size])
-        left, top, right, bottom = map(round, extractor.backbones[0].box(*canvas.size))
+        left, top, right, bottom = map(round, extractor.backbones[0].box(canvas))
         size = max(1, right - left), max(1, bottom - top)
         canvas.paste(grid.resize(size, Image.Resampling.BILINEAR), (left, top))
         return np.asarray(canvas)

@@ -4,28 +4,32 @@ import hashlib
 import json
 import zlib
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
+from core.features.frames import Box, inside_frame
 from core.features.weights import PINNED, WeightsFile
 from core.imaging import edits
 
 _FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS
-TOKEN_ONLY = ":cls"
+TOKEN_ONLY, MEAN_ONLY, OUTPUT = ":cls", ":mean", "output"
 # Raise this when the same record would give other features, so that cached ones are not reused.
 REVISION = 1
+# These fields join the name in the feature cache only where they are set, so that older names hold.
+_LATER = {"whole", "precision"}
 
 
 class Backbone(BaseModel):
-    """A timm network that is shown the central square of an image at `size` pixels.
+    """A timm network that is shown a square view of an image, at `size` pixels.
 
-    `layers` names the modules to read: each gives its class token and its mean over the image, or
-    the token alone if the name ends in `:cls`. With none, the vector is the network's own pooled output.
-    `crop` is the share of the short side kept. Without `weights`, timm's newest ones are used unchecked.
+    `layers` names the modules to read: each gives its class token and its mean over the image, or one
+    of them if the name ends in `:cls` or `:mean`. With none, the vector is the network's own pooled output.
+    The view is the central square, with `crop` as the share of the short side kept; with `whole` it is
+    everything inside a plain frame. Without `weights`, timm's newest ones are used unchecked.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -37,20 +41,25 @@ class Backbone(BaseModel):
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)  # ImageNet's
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
     weights: WeightsFile | None
+    whole: bool = False
+    precision: Literal["float", "int8"] = "float"
 
     @property
     def spatial(self) -> bool:
         """Whether any layer is read at each place in the image."""
         return not all(layer.endswith(TOKEN_ONLY) for layer in self.layers)
 
-    def box(self, width: int, height: int) -> tuple[float, float, float, float]:
-        """The part of an image that the network sees. A square, so that shape tells it nothing."""
+    def box(self, image: Image.Image) -> Box:
+        """The part of an image that the network sees."""
+        if self.whole:
+            return inside_frame(image)
+        width, height = image.size
         side = min(width, height) * self.crop
         return (width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2
 
     def view(self, image: Image.Image) -> NDArray[np.uint8]:
         """The pixels that go into the network."""
-        return np.asarray(image.resize((self.size,) * 2, Image.Resampling.BICUBIC, self.box(*image.size)))
+        return np.asarray(image.resize((self.size,) * 2, Image.Resampling.BICUBIC, self.box(image)))
 
 
 class Extractor(BaseModel):
@@ -68,7 +77,8 @@ class Extractor(BaseModel):
         """
         record: dict[str, Any] = {}
         for backbone in reversed(self.backbones):
-            fields = {"backbone": backbone.name, **backbone.model_dump(exclude={"name", "weights"})}
+            fields = {"backbone": backbone.name, **backbone.model_dump(exclude={"name", "weights", *_LATER})}
+            fields |= backbone.model_dump(include=_LATER, exclude_defaults=True)
             if backbone.weights and backbone.weights != PINNED.get(backbone.name):
                 fields["sha256"] = backbone.weights.sha256
             record = fields | ({"partner": record} if record else {})
