@@ -1,6 +1,6 @@
 """What a detector is given: a file, or a picture already in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL import Image
@@ -38,7 +38,7 @@ class Sample:
     def load(self, min_side: int | None = None) -> DecodedImage:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
         if isinstance(self.source, DecodedImage):
-            return self.source
+            return replace(self.source, min_side=min_side)
         # A changed file's scores and features would be kept under the old picture's key.
         data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)
@@ -53,7 +53,10 @@ class Sample:
 
 
 def equalised(picture: DecodedImage, quality: int | None) -> Image.Image:
-    """The pixels, after one JPEG pass if the file had none, so its format reveals no label."""
+    """The pixels, after one JPEG pass if the file had none, so its format reveals no label.
+
+    The pass ends at the reduced size that a JPEG file would have been loaded at.
+    """
     if picture.lossless and quality is not None:
-        return edits.jpeg(picture.image, quality)
+        return edits.recompress(picture.image, "JPEG", quality, picture.min_side)
     return picture.image

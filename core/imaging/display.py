@@ -16,7 +16,7 @@ def original(data: bytes) -> tuple[bytes, str]:
     picture = decode(data, min_side=1)
     turned = picture.exif and picture.exif.get(ExifTags.Base.Orientation, 1) != 1
     arithmetic = b"\xff\xc9\x00\x11" in data or b"\xff\xca\x00\x11" in data  # browsers cannot decode these
-    if picture.format == "JPEG" and picture.subsampling and not turned and not arithmetic:
+    if picture.format == "JPEG" and picture.subsampling and not (turned or arithmetic or picture.corrected):
         return data, "image/jpeg"
     if picture.image.size != (picture.width, picture.height):
         picture = decode(data)

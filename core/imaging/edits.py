@@ -10,18 +10,31 @@ LONGEST_SIDES = {"JPEG": 65_500, "WEBP": 16_383}  # what libjpeg and libwebp can
 BLOCK = 16  # both formats code squares of this side
 
 
+def bare(image: Image.Image) -> Image.Image:
+    """The same pixels, shared and not copied, without the file or its metadata."""
+    image.load()
+    plain = image._new(image.im)
+    plain.info = {}
+    return plain
+
+
 def encode(image: Image.Image, format: str, **options: Any) -> bytes:
     """The image as a file's bytes, without any of its source's metadata."""
-    bare, saved = image.copy(), io.BytesIO()
-    bare.info = {}
-    bare.save(saved, format, **options)
+    saved = io.BytesIO()
+    bare(image).save(saved, format, **options)
     return saved.getvalue()
 
 
-def recompress(image: Image.Image, format: str, quality: int) -> Image.Image:
-    """The pixels after one pass through a lossy format. An image too long for the format passes in tiles."""
+def recompress(image: Image.Image, format: str, quality: int, min_side: int | None = None) -> Image.Image:
+    """The pixels after one pass through a lossy format. An image too long for the format passes in tiles.
+
+    With `min_side`, a JPEG comes back at the reduced size that the loader would give its file.
+    """
     if max(image.size) <= LONGEST_SIDES[format]:
-        return Image.open(io.BytesIO(encode(image, format, quality=quality))).convert("RGB")
+        copy = Image.open(io.BytesIO(encode(image, format, quality=quality)))
+        if min_side:
+            copy.draft(None, (min_side, min_side))
+        return copy.convert("RGB")
     side, whole = LONGEST_SIDES[format] // BLOCK * BLOCK, Image.new("RGB", image.size)
     for left, top in product(range(0, image.width, side), range(0, image.height, side)):
         tile = image.crop((left, top, min(left + side, image.width), min(top + side, image.height)))

@@ -3,25 +3,41 @@
 import io
 import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from core.errors import UnreadableImageError
+from core.imaging import code_points
 from core.imaging.containers import read_bytes
+from core.imaging.edits import bare
 from core.imaging.jpeg import estimate_quality
+from core.imaging.pixels import to_srgb
+from core.imaging.repair import repaired_copies
 
 MAX_PIXELS = 200_000_000
 # Naming the formats keeps Pillow's other plug-ins, one of which runs Ghostscript, away from users' files.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
 TOO_MANY_PIXELS = "over the limit of 200 megapixels"
 NOT_AN_IMAGE = "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image"
+# What makes a picture upright, by its EXIF orientation. `exif_transpose` fails on many cameras' other tags.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns above this and refuses above twice this
+PngImagePlugin.MAX_TEXT_CHUNK = 16 << 20  # ComfyUI's workflows outgrow Pillow's 1 MB
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
@@ -30,7 +46,7 @@ class DecodedImage:
     """A decoded image and the facts about its file."""
 
     image: Image.Image
-    """Upright 8-bit RGB, transparency flattened on white; the first frame of an animation."""
+    """Upright 8-bit sRGB without transparency or metadata; the first frame of an animation."""
     format: str
     width: int
     """As displayed, at full size, even where `image` was decoded smaller."""
@@ -42,6 +58,10 @@ class DecodedImage:
     subsampling: str | None = None
     exif: Image.Exif | None = None
     info: dict[Any, Any] | None = None
+    corrected: bool = False
+    """Whether the tones differ from the stored ones: by a colour profile, HDR, bit depth or white ink."""
+    min_side: int | None = None
+    """The side that the caller allowed a JPEG to be reduced to."""
 
 
 def load(path: str, min_side: int | None = None) -> DecodedImage:
@@ -49,7 +69,7 @@ def load(path: str, min_side: int | None = None) -> DecodedImage:
     return decode(read_bytes(path), min_side)
 
 
-def decode(data: bytes, min_side: int | None = None) -> DecodedImage:
+def decode(data: bytes, min_side: int | None = None, *, convert_colours: bool = True) -> DecodedImage:
     """Decode an image, or raise `UnreadableImageError` with the reason.
 
     With `min_side`, a JPEG may come out at 1/2, 1/4 or 1/8 scale, no side under that: several times faster.
@@ -57,7 +77,7 @@ def decode(data: bytes, min_side: int | None = None) -> DecodedImage:
     if not data:
         raise UnreadableImageError("empty file")
     try:
-        return _decode(data, min_side)
+        return _decode_or_repair(data, min_side, convert_colours)
     except Image.DecompressionBombError:
         raise UnreadableImageError(TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:
@@ -69,7 +89,20 @@ def decode(data: bytes, min_side: int | None = None) -> DecodedImage:
         raise UnreadableImageError(cause) from None
 
 
-def _decode(data: bytes, min_side: int | None) -> DecodedImage:
+def _decode_or_repair(data: bytes, min_side: int | None, convert_colours: bool) -> DecodedImage:
+    try:
+        return _decode(data, min_side, convert_colours)
+    except (Image.DecompressionBombError, MemoryError):
+        raise
+    except Exception:
+        for copy in repaired_copies(data):
+            with suppress(Exception):
+                if copy != data:
+                    return _decode(copy, min_side, convert_colours)
+        raise
+
+
+def _decode(data: bytes, min_side: int | None, convert_colours: bool) -> DecodedImage:
     image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
     name, (width, height) = image.format or "", image.size
     quality = tables = subsampling = None
@@ -83,34 +116,29 @@ def _decode(data: bytes, min_side: int | None) -> DecodedImage:
             image.draft(None, (min_side, min_side))
     lossless = _is_lossless(name, image, data)
     image.load()
-    exif = _exif(image)
-    if exif and exif.get(ExifTags.Base.Orientation, 1) != 1:
-        if exif[ExifTags.Base.Orientation] in (5, 6, 7, 8):
-            width, height = height, width
-        image = _upright(image, exif[ExifTags.Base.Orientation])
+    info, (exif, orientation) = image.info, _exif(image)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
     if name != "JPEG":
         width, height = image.size
+    elif orientation in (5, 6, 7, 8):
+        width, height = height, width
+    profile = info.get("icc_profile") if convert_colours or image.mode == "CMYK" else None
+    named = code_points.read(name, data, info) if convert_colours else None
+    image, corrected = to_srgb(image, profile, named)
+    image = bare(image)
     return DecodedImage(
-        _to_rgb(image), name, width, height, lossless, quality, tables, subsampling, exif, image.info
+        image, name, width, height, lossless, quality, tables, subsampling, exif, info, corrected, min_side
     )
 
 
-def _exif(image: Image.Image) -> Image.Exif | None:
-    """Damaged metadata must not cost the user a good picture."""
+def _exif(image: Image.Image) -> tuple[Image.Exif | None, int]:
+    """The EXIF block and its orientation. Damaged metadata must not cost the user a good picture."""
     try:
-        return image.getexif() or None
-    except (SyntaxError, ValueError, OSError):
-        return None
-
-
-def _upright(image: Image.Image, orientation: int) -> Image.Image:
-    # `exif_transpose` also rewrites the EXIF block, which fails on many cameras' tags; give it only this one.
-    bare = image.copy()
-    bare.info = {}
-    bare.getexif()[ExifTags.Base.Orientation] = orientation
-    ImageOps.exif_transpose(bare, in_place=True)
-    bare.info = image.info
-    return bare
+        exif = image.getexif()
+        return exif or None, exif.get(ExifTags.Base.Orientation, 1)
+    except Exception:  # the parser raises many types on damaged input
+        return None, 1
 
 
 def _is_lossless(name: str, image: Image.Image, data: bytes) -> bool:
@@ -119,25 +147,6 @@ def _is_lossless(name: str, image: Image.Image, data: bytes) -> bool:
     if name == "TIFF":
         return "jpeg" not in image.info.get("compression", "")
     return name in ("PNG", "GIF", "BMP")
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        values = np.asarray(image)
-        top = 1.0 if image.mode == "F" else 65535.0
-        grey = np.rint(np.nan_to_num(values) * np.float32(255 / max(top, float(np.nanmax(values)))))
-        grey[values == image.info.get("transparency", np.nan)] = 255
-        image = Image.fromarray(grey.clip(0, 255).astype(np.uint8))
-    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        from PIL import ImageCms
-
-        srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-    elif image.has_transparency_data:
-        colours = image.convert("RGBA")
-        image = Image.new("RGB", image.size, "white")
-        image.paste(colours, mask=colours)
-    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _why_unidentified(data: bytes) -> str:
