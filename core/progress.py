@@ -12,17 +12,19 @@ Listener = Callable[[str, int, int | None], None]
 """Called with a title, the count done and the total. It may raise to cancel the work."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_stage: ContextVar[str] = ContextVar("stage", default="")
 _muted: ContextVar[bool] = ContextVar("muted", default=False)
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Report all progress made inside the block to `listener` too."""
-    token = _listener.set(listener)
+    token, stage_token = _listener.set(listener), _stage.set("")
     try:
         yield
     finally:
         _listener.reset(token)
+        _stage.reset(stage_token)
 
 
 @contextmanager
@@ -35,11 +37,18 @@ def muted() -> Iterator[None]:
         _muted.reset(token)
 
 
+def stage(number: int, total: int, title: str) -> None:
+    """Tell the listener which of a long command's steps begins. Its later titles carry that number."""
+    _stage.set(f"Step {number} of {total} · ")
+    if listener := _listener.get():
+        listener(_stage.get() + title, 0, None)
+
+
 def say(message: str) -> None:
     """Tell the user what is happening. Stdout stays free for results."""
     print(message, file=sys.stderr, flush=True)
     if listener := _listener.get():
-        listener(message, 0, None)
+        listener(_stage.get() + message, 0, None)
 
 
 @contextmanager
@@ -67,7 +76,7 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
         if bar:
             bar.update(task, completed=done)
         if listener:
-            listener(title, done, total)
+            listener(_stage.get() + title, done, total)
 
     try:
         yield advance

@@ -1,10 +1,12 @@
 """The script behind every page: the menu, the sidebar, and errors shown as messages."""
 
+from pathlib import Path
+
 import streamlit as st
 
 from core.errors import FauxlensError
 from workbench.widgets import session
-from workbench.widgets.text import literal
+from workbench.widgets.jobs import job_panel, show_message
 
 MENU = {
     "": [("overview", "Home", "home")],
@@ -43,11 +45,14 @@ page = st.navigation(
     },
     expanded=True,
 )
-st.html("<style>[data-testid=stMainBlockContainer] {padding: 3.5rem 2.5rem 1rem}</style>")
+st.html(Path(__file__).with_name("layout.css"))
+st.session_state.has_job_panel = False
 try:
     session.sidebar()
     if page.url_path != "review":
         session.leave_review()
     page.run()
 except FauxlensError as error:
-    st.error(literal(str(error)))
+    show_message(error, "error", st.error)
+    if not st.session_state.has_job_panel:
+        job_panel()

@@ -9,7 +9,7 @@ from core.audits.evaluation.curves import OperatingPoint, Reliability
 from core.audits.evaluation.measure import Evaluation, SplitResult
 from core.models.thresholds import CONFIDENCE, reals_needed
 from core.palette import COLOURS
-from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, measure, share
+from core.reporting.blocks import Block, Cell, Chart, KeyFigures, Row, Table, Text, key_figure, measure, share
 from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure
 from core.reporting.evaluation import bounds, histogram, measured
 from core.stats.estimate import TOO_FEW, Estimate
@@ -23,12 +23,16 @@ def overview(evaluation: Evaluation) -> Iterator[Block]:
     if test is None or test.calibrated is None:
         yield Text("Calibration cannot be measured: no test set has both real and fake images.", "lead")
     else:
-        before = f" Before calibration it was {test.uncalibrated.ece.brief}." if test.uncalibrated else ""
-        yield Text(
-            f"On {test.split}, the probabilities are off by {test.calibrated.ece} on average "
-            f"(ECE, 15 bins).{before}",
-            "lead",
-        )
+        images = None if test.against_test_reals else measured(evaluation.model, test.split)
+        figures = [key_figure("Calibration error (ECE)", test.calibrated.ece, images)]
+        if test.uncalibrated:
+            figures.append(key_figure("ECE before calibration", test.uncalibrated.ece, images))
+        yield KeyFigures([*figures, key_figure("Brier score", test.calibrated.brier, images)])
+        ece = test.calibrated.ece
+        found = "there are too few images to tell how far the probabilities are off"
+        if not ece.too_few:
+            found = f"the probabilities are off by {ece.point} on average"
+        yield Text(f"On {test.split}, {found}.", "lead")
     rows: list[list[Cell]] = [
         [
             result.split,
@@ -47,9 +51,9 @@ def overview(evaluation: Evaluation) -> Iterator[Block]:
     if rows:
         yield Table(["Split", "Calibration", "ECE", "Brier score", "Log loss", "Images"], rows)
         yield Text(
-            "Lower is better. With few images, chance alone gives a sizeable ECE; its interval allows for "
-            "that. Probabilities hold where fakes are as common as in validation. A held-out generator is "
-            "set against the reals of test.",
+            "Lower is better. ECE is measured over 15 bins. With few images, chance alone gives a sizeable "
+            "ECE; its interval allows for that. Probabilities hold where fakes are as common as in "
+            "validation. A held-out generator is set against the reals of test.",
             "note",
         )
 

@@ -5,8 +5,22 @@ from dataclasses import replace
 
 from core.audits.compare import ComparedModel, Comparison
 from core.manifest.filters import ALL_TESTS, ImageFilter
-from core.reporting.blocks import Block, Cell, Pictures, Table, Text, count, measure, share
+from core.reporting.blocks import (
+    Block,
+    Cell,
+    KeyFigure,
+    KeyFigures,
+    Pictures,
+    Table,
+    Text,
+    count,
+    key_figure,
+    measure,
+    share,
+)
 from core.reporting.evaluation import measured
+from core.stats.estimate import Difference, Estimate
+from core.wording import counted
 
 _RATES = (
     ("Accuracy", "accuracy", "right"),
@@ -17,25 +31,30 @@ _RATES = (
 
 def sentence(comparison: Comparison) -> str:
     one, other = comparison.first, comparison.second
-    where = "test and held-out sets" if comparison.split == ALL_TESTS else comparison.split
-    name, gap = ("accuracy", comparison.accuracy) if comparison.auc.value is None else ("AUC", comparison.auc)
+    where = "the test and held-out sets" if comparison.split == ALL_TESTS else comparison.split
+    name, _, gap = _criterion(comparison)
     if gap.value is None:
-        return f"Too few to tell: {gap.count:,} images of {where} are scored by both and seen by neither."
+        images = counted(gap.count, "image")
+        return f"Too few to tell: both models have scored, and neither has seen, {images} of {where}."
     verdicts = {
         1: f"{one.model} is better",
         -1: f"{other.model} is better",
         0: "Neither is shown to be better",
     }
-    differing = sum((*one.alone.values(), *other.alone.values()))
-    return (
-        f"{verdicts[gap.sign]} on {where}: the {name} of {one.model} minus that of {other.model} is {gap}. "
-        f"They disagree on {differing:,} images."
-    )
+    differing = counted(sum((*one.alone.values(), *other.alone.values())), "image")
+    return f"{verdicts[gap.sign]} on {where}, judged by {name}. They disagree on {differing}."
 
 
 def overview(comparison: Comparison) -> Iterator[Block]:
+    models, (name, estimates, gap) = _models(comparison), _criterion(comparison)
+    if gap.value is not None:
+        figures = [
+            key_figure(f"{model.model}: {name}", estimate, images)
+            for (model, images), estimate in zip(models, estimates, strict=True)
+        ]
+        detail = f"{gap.low:+.4f} to {gap.high:+.4f}; n = {gap.count:,}"
+        yield KeyFigures([*figures, KeyFigure("First minus second", f"{gap.value:+.4f}", detail)])
     yield Text(sentence(comparison), "lead")
-    models = _models(comparison)
     rows: list[list[Cell]] = [
         ["AUC", *(measure(model.auc, images) for model, images in models), comparison.auc.brief]
     ]
@@ -62,6 +81,14 @@ def disagreements(comparison: Comparison) -> Iterator[Pictures]:
             if model.alone[label]:
                 title = f"{label.capitalize()}s that only {model.model} {verb}: {model.alone[label]:,}"
                 yield Pictures(title, _alone(images, label))
+
+
+def _criterion(comparison: Comparison) -> tuple[str, list[Estimate], Difference]:
+    """AUC, or accuracy where there is only one class: its name, each model's value, and the difference."""
+    pair = comparison.first, comparison.second
+    if comparison.auc.value is None:
+        return "accuracy", [model.confusion.accuracy for model in pair], comparison.accuracy
+    return "AUC", [model.auc for model in pair], comparison.auc
 
 
 def _models(comparison: Comparison) -> list[tuple[ComparedModel, ImageFilter]]:

@@ -7,9 +7,10 @@ from itertools import pairwise
 from core.audits.lightness.audit import ClassErrors, LightnessAudit
 from core.manifest.filters import ALL_TESTS
 from core.palette import COLOURS
-from core.reporting.blocks import Block, Cell, Chart, Row, Table, Text, share
+from core.reporting.blocks import Block, Cell, Chart, KeyFigures, Row, Table, Text, key_figure, share
 from core.reporting.charts import PERCENT, axis, estimates, figure
 from core.reporting.evaluation import measured
+from core.wording import counted
 
 MEANING = (
     "Apparent lightness is the mean CIE L* (0 black, 100 white) of the forehead and cheeks of the largest "
@@ -23,13 +24,13 @@ def sentence(audit: LightnessAudit) -> str:
     if not audit.examined:
         return "No image is large enough to hold a face of 64 px, so there is no lightness to audit."
     if not audit.edges:
-        return f"No face was found in {audit.examined:,} images, so there is no lightness to audit."
+        return f"No face was found in {counted(audit.examined, 'image')}, so there is no lightness to audit."
     return " ".join(map(class_sentence, audit.classes))
 
 
 def class_sentence(errors: ClassErrors) -> str:
     name, test = _TITLES[errors.label].lower(), errors.trend
-    images = f"{test.count:,} {errors.label} test faces"
+    images = counted(test.count, f"{errors.label} test face")
     if test.outcome == "too few":
         wrong = sum(band.hits or 0 for band in errors.bands)
         return (
@@ -43,6 +44,13 @@ def class_sentence(errors: ClassErrors) -> str:
         f"The {name} {test.outcome} with lightness (p = {test.p_value:.2g}): from {filled[0]} "
         f"on the darkest faces to {filled[-1]} on the lightest."
     )
+
+
+def _trend(errors: ClassErrors) -> str:
+    name, outcome = _TITLES[errors.label].lower(), errors.trend.outcome
+    if outcome == "too few":
+        return f"There are too few faces to judge the {name}."
+    return f"The {name} {'shows no trend' if outcome == 'none' else outcome} with lightness."
 
 
 def band_names(audit: LightnessAudit) -> list[str]:
@@ -59,8 +67,18 @@ def overview(audit: LightnessAudit) -> Iterator[Block]:
     if not audit.edges:
         yield Text(sentence(audit), "lead")
         return
-    yield from (Text(class_sentence(errors), "lead") for errors in audit.classes)
-    yield Text(MEANING, "note")
+    yield KeyFigures(
+        [
+            key_figure(
+                f"{_TITLES[errors.label]}, {end} faces",
+                errors.bands[band - 1],
+                measured(audit.model, ALL_TESTS, label=errors.label, outcome="wrong", band=band),
+            )
+            for errors in audit.classes
+            for end, band in (("darkest", 1), ("lightest", len(errors.bands)))
+        ]
+    )
+    yield Text(" ".join(map(_trend, audit.classes)), "lead")
     names, charts, columns = band_names(audit), [], []
     for errors in audit.classes:
         wrong = measured(audit.model, ALL_TESTS, label=errors.label, outcome="wrong")
@@ -77,6 +95,8 @@ def overview(audit: LightnessAudit) -> Iterator[Block]:
     yield Row(charts)
     rows: list[list[Cell]] = [list(row) for row in zip([*names, "No face found"], *columns, strict=True)]
     yield Table(["Test images", *_TITLES.values()], rows)
+    yield Text(sentence(audit))
+    yield Text(MEANING, "note")
     found: list[list[Cell]] = [
         [
             errors.label,

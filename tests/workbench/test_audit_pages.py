@@ -64,7 +64,7 @@ def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, que
     page.select_slider[0].set_value(0.99).run()
     next(button for button in page.button if button.label == "Adopt this threshold").click().run()
     assert query(ingested, "SELECT threshold = 0.99, is_champion FROM v_models") == [(0, 1), (1, 0)]
-    assert "the AUC of forensic-1 minus that of forensic-2 is +0.0000" in text(visit("compare"))
+    assert "They disagree on" in text(visit("compare"))
 
 
 def test_a_confusion_cell_and_a_marker_open_their_images(ingested, workbench_server, page):

@@ -1,40 +1,92 @@
 """Starting long work from a page, and watching it."""
 
+import math
 import time
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
 from core.errors import BusyError
 from core.pipeline import jobs
+from core.wording import counted
 from core.workspace import Workspace
 from workbench.widgets import session
+from workbench.widgets.commands import Control, without_commands
 from workbench.widgets.text import literal
 
 BRIEF = 400  # characters; a longer result stays in the expander
 RECENT_SECONDS = 15 * 60  # a tab opened this soon after a job ended still shows how it went
+SETTLING_SECONDS = 3  # a step's speed is judged only after this long
 
 
 def job_button(
     label: str,
-    args: list[str],
+    args: Sequence[str] | Callable[[], Sequence[str] | None],
     key: str,
     *,
     primary: bool = True,
     disabled: bool = False,
     icon: str | None = None,
-) -> bool:
-    """A button that runs `fauxlens ARGS` in the background. `label` is plain text."""
-    workspace, busy = session.current(), job_running()
-    return st.button(
+    tip: str | None = None,
+) -> None:
+    """A button that runs `fauxlens ARGS` in the background. `label` is plain text.
+
+    `args` may be a function, which is called on a click and may decline with None. The button has no
+    callback, which would miss a value that was typed just before the click.
+    """
+    busy = job_running()
+    if st.button(
         literal(label),
         key=key,
         type="primary" if primary else "secondary",
         icon=icon,
         disabled=disabled or busy,
-        help="Another job is running." if busy else None,
-        on_click=_start,
-        args=(workspace, label, args),
-    )
+        help="Another job is running." if busy else tip,
+    ) and (command := args() if callable(args) else args):
+        start_job(label, command, key)
+
+
+def start_job(title: str, args: Sequence[str], key: str) -> None:
+    """Start `fauxlens ARGS`, and draw the page again. `has_finished` takes the same `key`."""
+    try:
+        job = jobs.start(session.current(), title, args)
+        st.session_state.started_job = key, job.folder
+    except BusyError as error:
+        st.toast(literal(error))
+    else:
+        st.rerun()
+
+
+def has_finished(*keys: str) -> bool:
+    """True once, when the job that this tab started with one of these buttons has succeeded."""
+    key, folder = st.session_state.get("started_job", (None, None))
+    job = jobs.latest(session.current())
+    if finished := key in keys and job is not None and (job.folder, job.state) == (folder, "done"):
+        del st.session_state.started_job
+    return finished
+
+
+def show_message(message: object, key: str, draw: Callable[[str], object] = st.markdown) -> None:
+    """A message from core, with a button or link for each command that it names."""
+    text, controls = without_commands(str(message))
+    draw(text)
+    show_controls(controls, key)
+
+
+def show_controls(controls: Sequence[Control], key: str) -> None:
+    if not controls:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        for control in controls:
+            if control.args:
+                job_button(control.label, control.args, f"{key}-{control.label}", primary=False)
+            else:
+                st.page_link(
+                    f"app_pages/{control.page}.py",
+                    label=control.label,
+                    icon=":material/arrow_forward:",
+                    query_params=control.params,
+                )
 
 
 def job_running() -> bool:
@@ -44,6 +96,7 @@ def job_running() -> bool:
 
 def job_panel() -> None:
     """The running job's progress, or how the last one ended."""
+    st.session_state.has_job_panel = True
     with st.container():  # always there, so that what follows keeps its place and its state
         if job := jobs.latest(workspace := session.current()):
             _show(workspace, job)
@@ -61,13 +114,6 @@ def _show(workspace: Workspace, job: jobs.Job) -> None:
         _ending(job)
 
 
-def _start(workspace: Workspace, label: str, args: list[str]) -> None:
-    try:
-        jobs.start(workspace, label, args)
-    except BusyError as error:
-        st.toast(literal(error))
-
-
 @st.fragment(run_every=1)
 def _watch(workspace: Workspace) -> None:
     job = jobs.latest(workspace)
@@ -78,25 +124,47 @@ def _watch(workspace: Workspace) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{literal(job.title)}** · {minutes}:{seconds:02}", width="stretch")
             st.button("Cancel", key=f"cancel-{job.folder.name}", on_click=jobs.cancel, args=(job,))
-        count = f": {job.done:,} of {job.total:,}" if job.total else f": {job.done:,}" if job.done else ""
-        st.progress(min(1.0, job.done / job.total) if job.total else 0.0, literal(job.step + count))
+        if job.total:
+            count = f"{job.done:,} of {job.total:,}{_time_left(job, job.total)}"
+            st.progress(min(1.0, job.done / job.total), literal(f"{job.step}: {count}"))
+        else:
+            st.markdown(literal(job.step + f": {job.done:,}" * bool(job.done)))
         st.caption("It carries on if you leave this page or close the tab.")
         with st.expander("Log"):
             st.code(job.log, language=None, wrap_lines=True)
 
 
+def _time_left(job: jobs.Job, total: int) -> str:
+    """At the speed that the step has had since this tab first saw it."""
+    step, now = (job.folder, job.step, total), time.monotonic()
+    if st.session_state.get("timed_step", [None])[0] != step:
+        st.session_state.timed_step = step, now, job.done
+    _, since, done = st.session_state.timed_step
+    if job.done <= done or now - since < SETTLING_SECONDS:
+        return ""
+    seconds = (total - job.done) * (now - since) / (job.done - done)
+    minutes = counted(math.ceil(seconds / 60), "minute")
+    return f", {f'about {minutes}' if seconds > 60 else 'less than a minute'} left"
+
+
 def _ending(job: jobs.Job) -> None:
-    title = literal(job.title)
+    title, (_, mark, error) = literal(job.title), job.log.rpartition("Error: ")
+    said = {
+        "done": job.output if len(job.output) <= BRIEF else "",
+        "failed": error if mark else "The log says why.",
+    }
+    text, controls = without_commands(said.get(job.state, ""))
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             if job.state == "done":
-                brief = job.output if len(job.output) <= BRIEF else ""
-                st.success(f"**{title}**: done. {literal(brief)}")
+                st.success(f"**{title}**: done. {text}")
             elif job.state == "failed":
-                _, mark, message = job.log.rpartition("Error: ")
-                st.error(f"**{title}** failed. {literal(message) if mark else 'The log says why.'}")
+                st.error(f"**{title}** failed. {text}")
             else:
-                st.warning(f"**{title}** was {job.state}. Start it again to carry on from where it stopped.")
+                st.warning(f"**{title}** was {job.state}. It can carry on from where it stopped.")
+                if st.button("Carry on", key=f"resume-{job.folder.name}"):
+                    start_job(job.title, job.args, "resume")
             st.button("Dismiss", key=f"dismiss-{job.folder.name}", on_click=(job.folder / "dismissed").touch)
+        show_controls(controls, "ending")
         with st.expander("Output and log"):
             st.code("\n\n".join(filter(None, (job.output, job.log))), language=None, wrap_lines=True)

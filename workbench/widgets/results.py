@@ -1,6 +1,7 @@
 """Drawing an audit's view, and saying when its stored result is out of date."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from html import escape
 from typing import TypeVar
 
 import plotly.graph_objects as go
@@ -9,11 +10,11 @@ import streamlit as st
 from core.audits.evaluation.measure import Evaluation, stored_evaluation
 from core.manifest.filters import list_images
 from core.manifest.results import Stored
-from core.reporting.blocks import OUT_OF_DATE, Block, Chart, Pictures, Row, Table, Text
+from core.reporting.blocks import OUT_OF_DATE, Block, Chart, KeyFigure, KeyFigures, Pictures, Row, Table, Text
 from workbench.widgets import session
 from workbench.widgets.gallery import gallery
-from workbench.widgets.jobs import job_button
-from workbench.widgets.links import images_link, linked_chart, linked_table
+from workbench.widgets.jobs import job_button, show_message
+from workbench.widgets.links import images_link, images_url, linked_chart, linked_table
 from workbench.widgets.text import literal
 
 R = TypeVar("R")
@@ -46,7 +47,9 @@ def shown_evaluation(model: str) -> Stored[Evaluation]:
 def show(blocks: Iterable[Block], key: str) -> None:
     for number, block in enumerate(blocks):
         if isinstance(block, Text):
-            _text(block)
+            _text(block, f"{key}-{number}")
+        elif isinstance(block, KeyFigures):
+            st.html(f"<div class='key-figures'>{''.join(map(_key_figure, block.figures))}</div>")
         elif isinstance(block, Table):
             linked_table(block.columns, block.rows)
         elif isinstance(block, Chart):
@@ -54,25 +57,29 @@ def show(blocks: Iterable[Block], key: str) -> None:
                 st.markdown(f"**{literal(block.title)}**")
             linked_chart(go.Figure(block.figure), block.targets, f"{key}-{number}")
         elif isinstance(block, Row):
-            for place, (column, part) in enumerate(
-                zip(st.columns(len(block.blocks)), block.blocks, strict=True)
-            ):
+            columns = st.container(key=f"row-{key}-{number}").columns(len(block.blocks))
+            for place, (column, part) in enumerate(zip(columns, block.blocks, strict=True)):
                 with column:
                     show([part], f"{key}-{number}-{place}")
         else:
             _pictures(block)
 
 
-def _text(block: Text) -> None:
-    text = literal(block.text)
+def _text(block: Text, key: str) -> None:
     if block.kind == "heading":
-        st.subheader(text, anchor=False)
-    elif block.kind == "note":
-        st.caption(text)
-    elif block.kind == "warning":
-        st.warning(text)
+        st.subheader(literal(block.text), anchor=False)
+    elif block.kind == "lead":
+        with st.container(key=f"lead-{key}"):
+            show_message(block.text, key)
     else:
-        st.markdown(f"**{text}**" if block.kind == "lead" else text)
+        draw: dict[str, Callable[[str], object]] = {"note": st.caption, "warning": st.warning}
+        show_message(block.text, key, draw.get(block.kind, st.markdown))
+
+
+def _key_figure(figure: KeyFigure) -> str:
+    link = f' href="{escape(images_url(figure.images))}" target="_self"' if figure.images else ""
+    title, value, detail = map(escape, (figure.title, figure.value, figure.detail))
+    return f"<a{link}><span>{title}</span><b>{value}</b><small>{detail}</small></a>"
 
 
 def _pictures(block: Pictures) -> None:
