@@ -1,35 +1,46 @@
 """A set of images described by conditions: what every count links to, and what a URL can share."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from datetime import date
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from sqlalchemy import (
     Boolean,
     ColumnElement,
+    Connection,
     Row,
     Select,
     and_,
     bindparam,
+    column,
     exists,
     func,
     null,
+    or_,
     select,
+    table,
     text,
+    true,
     type_coerce,
 )
 from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
 from core.manifest import measured
+from core.manifest.attributes import NONE as NONE
+from core.manifest.attributes import PREFIX, ColumnFilter, own_column, own_columns
+from core.manifest.cells import to_time, utc
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
 from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.decisions import Decision, SubsetImage
-from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.manifest.tables.images import ARRIVED, IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import ModelRow, Prediction
 from core.workspace import Workspace
 
@@ -37,9 +48,9 @@ T = TypeVar("T")
 Query = Select[*tuple[Any, ...]]
 Condition = ColumnElement[bool]
 ImageRow = Row[*tuple[Any, ...]]
+Texts = str | tuple[str, ...] | None
+Numbers = int | tuple[int, ...] | None
 
-NONE = "(none)"
-"""As a filter's value: the images where that column is empty."""
 ALL_TESTS = "tests"
 """As a filter's split: `test` and everything held out."""
 IN_TESTS = Image.split.op("GLOB", is_comparison=True)("test*")
@@ -76,6 +87,7 @@ OUTCOMES: dict[str, tuple[bool | None, str | None]] = {
     "unsure": (None, None),
 }
 _IMAGE: dict[str, Any] = {
+    "status": Image.status,
     "label": Image.label,
     "label_state": Image.label_state,
     "split": Image.split,
@@ -85,7 +97,7 @@ _IMAGE: dict[str, Any] = {
     "category": Image.category,
     "cluster": Image.cluster_id,
     "fold": Image.fold,
-    "added": Image.added_at,
+    "added": ARRIVED,
 }
 _CONTENT: dict[str, Any] = {
     "format": Content.format,
@@ -106,47 +118,57 @@ _CONTENT: dict[str, Any] = {
 _PROBABILITY = func.coalesce(Prediction.probability, null())
 _SCORE: dict[str, Any] = {"probability": _PROBABILITY, "logit": func.coalesce(Prediction.logit, null())}
 _GROUPS: dict[tuple[str, object], Any] = {
+    ("status", "any"): true(),
+    ("status", "unusable"): Image.status != OK,
     ("split", ALL_TESTS): IN_TESTS,
     ("label_state", "reviewed"): Image.label_state.in_(REVIEWED),
     ("provenance", "any"): Content.provenance.is_not(None),
 }
+_TAGS = table("tags", column("picture_id"), column("name"))
+FIELDS = {"id": Image.id, "path": IMAGE_PATH, **_IMAGE, **_CONTENT, **_SCORE}
+"""What images can be sorted and counted by, besides own columns."""
 
 
 @dataclass(frozen=True)
 class ImageFilter:
-    """Every condition that is set must hold. A `min_` bound is included and a `max_` bound is not."""
+    """Every condition that is set must hold. A `min_` bound is included and a `max_` bound is not.
 
-    status: str = OK
+    A condition with several values holds for an image that has any of them.
+    """
+
+    status: str | tuple[str, ...] = OK
     """`ok`, `unusable` (any other status), `any`, or one exact status."""
-    label: str | None = None
-    label_state: str | None = None
+    label: Texts = None
+    label_state: Texts = None
     """One state, or `reviewed` for any that a decision gives."""
-    split: str | None = None
-    left_out: str | None = None
-    generator: str | None = None
-    source: str | None = None
-    category: str | None = None
-    cluster: int | None = None
-    fold: str | None = None
+    split: Texts = None
+    left_out: Texts = None
+    generator: Texts = None
+    source: Texts = None
+    category: Texts = None
+    cluster: Numbers = None
+    fold: Texts = None
     min_added: str | None = None
     max_added: str | None = None
+    """On `ARRIVED`."""
     search: str | None = None
     """Part of the path."""
     subset: str | None = None
-    selection: str | None = None
-    cause: str | None = None
-    decided_by: str | None = None
+    selection: Texts = None
+    cause: Texts = None
+    decided_by: Texts = None
+    tag: Texts = None
     first_file: int | None = None
     """1 for only the first usable file of each picture, so that a picture counts once."""
     arrival: int | None = None
     """1 for only the pictures that came without a label."""
 
-    format: str | None = None
-    lossless: int | None = None
-    has_exif: int | None = None
-    subsampling: str | None = None
-    jpeg_tables: str | None = None
-    provenance: str | None = None
+    format: Texts = None
+    lossless: Numbers = None
+    has_exif: Numbers = None
+    subsampling: Texts = None
+    jpeg_tables: Texts = None
+    provenance: Texts = None
     """`fake`, `real` or `any`."""
     min_quality: int | None = None
     max_quality: int | None = None
@@ -160,11 +182,11 @@ class ImageFilter:
     max_shape: float | None = None
     min_bytes_per_pixel: float | None = None
     max_bytes_per_pixel: float | None = None
-    band: int | None = None
-    face: int | None = None
+    band: Numbers = None
+    face: Numbers = None
 
     model: str | None = None
-    outcome: str | None = None
+    outcome: Texts = None
     """A key of `OUTCOMES`. It, the score bounds and `measured` need `model`."""
     out_of_fold: int | None = None
     """1 to judge the outcome of training images, and to show them, by `FAIR_SCORE`."""
@@ -181,22 +203,50 @@ class ImageFilter:
     trial_outcome: str | None = None
     """`flagged`, `passed` or `flipped`."""
 
+    columns: tuple[ColumnFilter, ...] = ()
+    """Conditions on the user's own columns. Their parameters are `column.NAME`, with `min_` and `max_`."""
+    sort: str | None = None
+    """A key of `FIELDS` or `column.NAME`, after a minus sign for descending order. Empty values come last."""
+
     def to_params(self) -> dict[str, str]:
-        fields = dataclasses.fields(self)
-        return {f.name: str(value) for f in fields if (value := getattr(self, f.name)) != f.default}
+        """URL parameters. Several values are written as a JSON list."""
+        params = {
+            name: getattr(self, name) for name in BUILT_IN if getattr(self, name) != getattr(_ALL, name)
+        }
+        for own in self.columns:
+            key = PREFIX + own.name
+            params |= {key: own.values or None, f"min_{key}": own.low, f"max_{key}": own.high}
+        return {name: _encoded(value) for name, value in params.items() if value is not None}
 
     @classmethod
-    def from_params(cls, params: Mapping[str, str]) -> "ImageFilter":
-        values = {}
-        for name, hint in get_type_hints(cls).items():
-            if given := params.get(name):
-                try:
-                    values[name] = getattr(hint, "__args__", (hint,))[0](given)
-                    if isinstance(values[name], int):
-                        values[name].to_bytes(8, signed=True)  # as much as SQLite holds
-                except (ValueError, OverflowError):
-                    raise UsageError(f"The filter {name} must be a number, not {given!r}.") from None
-        return cls(**values)
+    def from_params(cls, params: Mapping[str, object]) -> "ImageFilter":
+        """From what `to_params` gives, or from plain values and lists of them. Other names are passed over.
+
+        `core.manifest.facets.parse_filter` is for names that a person wrote.
+        """
+        values: dict[str, Any] = {}
+        own: dict[str, dict[str, Any]] = {}
+        for name, given in params.items():
+            end, key = split_bound(name)
+            if not (name in BUILT_IN or key.startswith(PREFIX)) or not (texts := _decoded(name, given)):
+                continue
+            if name in BUILT_IN:
+                values[name] = _typed(name, texts)
+            else:
+                part = {"min_": "low", "max_": "high", "": "values"}[end]
+                own.setdefault(key.removeprefix(PREFIX), {})[part] = _only(name, texts) if end else texts
+        return cls(**values, columns=tuple(ColumnFilter(name, **own[name]) for name in sorted(own)))
+
+    def with_params(self, changes: Mapping[str, object]) -> "ImageFilter":
+        """This filter with some parameters set, or removed by None."""
+        return self.from_params({**self.to_params(), **changes})
+
+    def checked(self, connection: Connection) -> "ImageFilter":
+        """This filter, unless it names an own column that the workspace lacks."""
+        columns = own_columns(connection) if self.columns else {}
+        for own in self.columns:
+            own.check(columns)
+        return self
 
     @property
     def score(self) -> Any:
@@ -207,42 +257,56 @@ class ImageFilter:
         """Whether a model's scores decide which images match."""
         return bool(self.outcome or self.versus_outcome or self.trial_outcome or self._compared(_SCORE))
 
-    def select(self, *columns: Any, scored: bool = False) -> Query:
+    def select(self, *columns: Any, scored: bool = False, field: str = "") -> Query:
         """Select columns of the matching images; with `scored`, of the model's predictions too.
 
-        Only the tables that the conditions need are joined, which is what keeps counting quick.
+        Only the tables that the conditions and `field` need are joined, which is what keeps counting quick.
         """
         query = select(*columns).select_from(Image)
+        if self.search or field == "path":
+            query = query.join(Root)
         if self.search:
-            query = query.join(Root).where(IMAGE_PATH.contains(self.search, autoescape=True))
-        if traits := self._compared(_CONTENT):
-            query = query.join(Content).where(*traits)
+            query = query.where(IMAGE_PATH.contains(self.search, autoescape=True))
+        if (traits := self._compared(_CONTENT)) or field in _CONTENT:
+            query = query.join(Content, isouter=not traits).where(*traits)
         scores = self._compared(_SCORE)
         if self.outcome:
-            scores.append(outcome_is(self.model, self.outcome, self.score))
+            scores.append(or_(*(outcome_is(self.model, one, self.score) for one in _each(self.outcome))))
         if self.measured:
             scores.append(_PROBABILITY.is_not(None))
-        if scores and self.model is None:
-            raise UsageError("Filtering by score needs a model; choose one.")
-        if scores or scored:
+        if (scores or field in _SCORE) and self.model is None:
+            raise UsageError("Filtering or sorting by score needs a model; choose one.")
+        if scores or scored or field in _SCORE:
             query = query.outerjoin(Prediction, predicted_by(self.model)).where(*scores)
-        if self.status != "any":
-            query = query.where(
-                Image.status != OK if self.status == "unusable" else Image.status == self.status
-            )
-        return query.where(*self._compared(_IMAGE), *self._memberships())
+        by_selectivity = sorted(self.columns, key=lambda own: (NONE in own.values, not own.values))
+        own = (own.condition(leading=place == 0) for place, own in enumerate(by_selectivity))
+        return query.where(*self._compared(_IMAGE), *own, *self._memberships())
 
-    def _compared(self, columns: Mapping[str, Any]) -> list[Condition]:
+    def select_field(self, connection: Connection, name: str) -> tuple[Query, Any]:
+        """A query for the matching images' values of a key of `FIELDS`, `tag` or `column.NAME`; and that value."""
+        if name == "tag":
+            tagged = _TAGS.c.picture_id == Image.picture_id
+            return self.select(_TAGS.c.name).outerjoin(_TAGS, tagged), _TAGS.c.name
+        if name.startswith(PREFIX):
+            value = own_column(connection, name).of_image.label("own")
+        elif name in FIELDS:
+            value = self.score if name == "probability" else FIELDS[name]
+        else:
+            raise UsageError(f"There is no field {name!r}; choose {', '.join(FIELDS)} or {PREFIX}NAME.")
+        return self.select(value, field=name), value
+
+    def _compared(self, fields: Mapping[str, Any]) -> list[Condition]:
         found = []
-        for name, column in columns.items():
-            if (value := getattr(self, name, None)) is not None:
-                found.append(
-                    _GROUPS.get((name, value), column.is_(None) if value == NONE else column == value)
-                )
+        for name, field in fields.items():
+            if values := _each(getattr(self, name, None)):
+                special = {NONE: field.is_(None)} | {v: c for (n, v), c in _GROUPS.items() if n == name}
+                plain = [value for value in values if value not in special]
+                any_plain = [field.in_(plain)] if plain else []
+                found.append(or_(*any_plain, *(special[value] for value in values if value in special)))
             if (low := getattr(self, f"min_{name}", None)) is not None:
-                found.append(column >= low)
+                found.append(field >= low)
             if (high := getattr(self, f"max_{name}", None)) is not None:
-                found.append(column < high)
+                found.append(field < high)
         return found
 
     def _memberships(self) -> Iterator[Condition]:
@@ -252,18 +316,19 @@ class ImageFilter:
             yield FIRST_FILE
         if self.subset:
             yield Image.id.in_(select(SubsetImage.image_id).filter_by(subset=self.subset))
-        if self.selection:
-            chosen = select(Selected.picture_id).join(Selection).filter_by(name=self.selection)
-            yield Image.picture_id.in_(chosen)
-        for column, wanted in (
-            (Decision.cause, self.cause),
-            (Decision.reviewer.collate("NOCASE"), self.decided_by),
+        decided = select(Decision.picture_id).where(IN_FORCE)
+        tagged = select(_TAGS.c.picture_id)
+        for pictures, field, wanted in (
+            (select(Selected.picture_id).join(Selection), Selection.name, self.selection),
+            (decided, Decision.cause, self.cause),
+            (decided, Decision.reviewer.collate("NOCASE"), self.decided_by),
+            (tagged, _TAGS.c.name, self.tag),
+            (select(Lightness.picture_id), Lightness.band, self.band),
+            (select(Lightness.picture_id), Lightness.face_found, self.face),
         ):
-            if wanted:
-                yield Image.picture_id.in_(select(Decision.picture_id).where(column == wanted, IN_FORCE))
-        for trait, number in ((Lightness.band, self.band), (Lightness.face_found, self.face)):
-            if number is not None:
-                yield Image.picture_id.in_(select(Lightness.picture_id).where(trait == number))
+            if values := _each(wanted):
+                none = [Image.picture_id.not_in(pictures.where(field.is_not(None)))] if NONE in values else []
+                yield or_(Image.picture_id.in_(pictures.where(field.in_(values))), *none)
         if self.measured:
             yield from (measurable_by(model) for model in (self.model, self.versus) if model)
         elif self.measured is not None:
@@ -283,6 +348,65 @@ class ImageFilter:
             yield Image.id.in_(
                 tried.where(_one_of(calls, self.trial_outcome)) if self.trial_outcome else tried
             )
+
+
+_ALL = ImageFilter()
+_HINTS = {name: get_args(hint) or (hint,) for name, hint in get_type_hints(ImageFilter).items()}
+BUILT_IN = tuple(field.name for field in dataclasses.fields(ImageFilter) if field.name != "columns")
+
+
+def split_bound(name: str) -> tuple[str, str]:
+    """`min_`, `max_` or nothing, and the rest of a parameter's name."""
+    return (name[:4], name[4:]) if name.startswith(("min_", "max_")) else ("", name)
+
+
+def _each(value: Any) -> tuple[Any, ...]:
+    return () if value is None else value if isinstance(value, tuple) else (value,)
+
+
+def _encoded(value: object) -> str:
+    texts = [str(one) for one in _each(value)]
+    plain = len(texts) == 1 and not texts[0].startswith("[")
+    return texts[0] if plain else json.dumps(texts, ensure_ascii=False, separators=(",", ":"))
+
+
+def _decoded(name: str, given: object) -> tuple[str, ...]:
+    """A parameter's values as text. A list of one string is how a parsed URL gives that string."""
+    if isinstance(given, list) and len(given) == 1 and isinstance(given[0], str):
+        given = given[0]
+    if isinstance(given, str) and given.startswith('["'):
+        with suppress(ValueError):
+            given = json.loads(given)
+    several = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if several == []:
+        raise UsageError(f"The filter {name} has an empty list of values. Give a value, or leave it out.")
+    values = [NONE if one is None else one for one in several] if several else _each(given)
+    return tuple(
+        dict.fromkeys(utc(one) if isinstance(one, date) else str(one) for one in values if one != "")
+    )
+
+
+def _only(name: str, texts: tuple[str, ...]) -> str:
+    if len(texts) > 1:
+        raise UsageError(f"The filter {name} takes one value, not {', '.join(texts)}.")
+    return texts[0]
+
+
+def _typed(name: str, texts: tuple[str, ...]) -> object:
+    kind, *others = _HINTS[name]
+    if tuple[kind, ...] not in others:  # type: ignore[valid-type]
+        _only(name, texts)
+    if name.endswith("_added") and "T" in texts[0]:
+        return to_time(texts[0]) or texts[0]
+    try:
+        values = tuple(
+            kind({"True": 1, "False": 0}.get(text, text) if kind is int else text) for text in texts
+        )
+        for value in values if kind is int else ():
+            value.to_bytes(8, signed=True)  # as much as SQLite holds
+    except (ValueError, OverflowError):
+        raise UsageError(f"The filter {name} must be a number, not {', '.join(texts)!r}.") from None
+    return values if len(values) > 1 else values[0]
 
 
 def model_value(column: Any, model: str | None) -> Any:
@@ -354,21 +478,30 @@ def in_order(wanted: ImageFilter) -> list[Any]:
     if wanted.outcome in ("wrong", "right"):
         return [-func.abs(wanted.score - 0.5), Image.id]
     if wanted.outcome:
-        passed = _one_of(OUTCOMES, wanted.outcome)[0] is False
+        passed = all(_one_of(OUTCOMES, outcome)[0] is False for outcome in _each(wanted.outcome))
         return [wanted.score if passed else wanted.score.desc(), Image.id]
     return [Image.id]
 
 
+def ordered_ids(connection: Connection, wanted: ImageFilter) -> Query:
+    """The ids of the matching images, in the order of the filter's `sort`, or else of `in_order`."""
+    wanted.checked(connection)
+    if not wanted.sort:
+        return wanted.select(Image.id).order_by(*in_order(wanted))
+    query, value = wanted.select_field(connection, wanted.sort.removeprefix("-"))
+    order = value.desc() if wanted.sort.startswith("-") else value.asc()
+    return query.with_only_columns(Image.id).order_by(order.nulls_last(), Image.id)
+
+
 def count_images(workspace: Workspace, wanted: ImageFilter) -> int:
     with reading(workspace) as connection:
-        return connection.scalar(wanted.select(func.count())) or 0
+        return connection.scalar(wanted.checked(connection).select(func.count())) or 0
 
 
 def list_images(workspace: Workspace, wanted: ImageFilter, limit: int, offset: int = 0) -> list[ImageRow]:
     """One page of the images, as rows of `images_query`."""
-    page = wanted.select(Image.id).order_by(*in_order(wanted)).limit(limit).offset(offset)
     with reading(workspace) as connection:
-        ids = connection.scalars(page).all()
+        ids = connection.scalars(ordered_ids(connection, wanted).limit(limit).offset(offset)).all()
         rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
         found = {row.image_id: row for row in rows}
     return [found[image] for image in ids]

@@ -20,6 +20,8 @@ IMAGES = "images"
 """Every file's label, split, group, origin, category and file properties."""
 LABELLED = "labelled images"
 """The same for labelled files only, so that unlabelled arrivals do not change it."""
+COLUMNS = "own columns"
+"""The values of labelled files in the user's own columns."""
 DECISIONS = "decisions"
 FACES = "faces"
 SELECTIONS = "selections"
@@ -27,7 +29,10 @@ MODELS = "models"
 """The list of models, and which one is the champion."""
 
 _EVENTS = {"INSERT": ("new",), "DELETE": ("old",), "UPDATE": ("old", "new")}
-_BOOKKEEPING = ("root_id", "rel_path", "size", "stamp", "loss_accepted", "added_at", "from_table")
+_BOOKKEEPING = (
+    *("root_id", "rel_path", "size", "stamp", "loss_accepted", "from_table", "row_digest"),
+    *("added_at", "arrived_at"),
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ WATCHED = (
     *(Watch(name, "contents", ("pixel_hash", "decoder"), events=["UPDATE"]) for name in (IMAGES, LABELLED)),
     *(Watch(name, "pictures", only=("key", "blank"), events=["UPDATE"]) for name in (IMAGES, LABELLED)),
     Watch(IMAGES, "pictures", only=["split"], events=["UPDATE"]),
+    Watch(COLUMNS, "attributes", rows="(SELECT label FROM images WHERE id = {row}.image_id) IS NOT NULL"),
     Watch(DECISIONS, "decisions"),
     Watch(FACES, "lightness"),
     Watch(SELECTIONS, "selected"),

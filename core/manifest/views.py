@@ -10,9 +10,11 @@ VIEWS = {
                c.width, c.height, c.format, c.jpeg_quality, i.label, i.generator, i.source, i.category,
                i.cluster_id, i.split, i.label_state, i.declared_label, i.declared_split, i.left_out,
                i.group_id, i.pair, i.fold, c.bytes, p.blank, c.provenance, i.added_at,
-               i.picture_id
+               i.picture_id, coalesce(i.arrived_at, i.added_at) AS arrived_at
         FROM images i JOIN roots r ON r.id = i.root_id LEFT JOIN contents c ON c.id = i.content_id
         LEFT JOIN pictures p ON p.id = i.picture_id""",
+    "v_attributes": """
+        SELECT a.image_id, n.name, a.value FROM attributes a JOIN attribute_names n ON n.id = a.name_id""",
     "v_predictions": f"""
         SELECT m.name AS model, images.id AS image_id, {_PATH} AS path,
                split, label, generator, source, p.probability,

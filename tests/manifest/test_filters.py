@@ -1,5 +1,5 @@
 import dataclasses
-from typing import get_type_hints
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -61,7 +61,9 @@ def test_no_condition_is_ignored():
     base = ImageFilter(model="a", versus="b", trial="c", outcome="passed")
     plain = base.select(1).compile()
     for name, hint in get_type_hints(ImageFilter).items():
-        value = "flagged" if hint in (str, str | None) else 1
+        if name in ("columns", "sort"):
+            continue
+        value = "flagged" if str in get_args(hint) else 1
         changed = dataclasses.replace(base, **{name: value}).select(1).compile()
         assert (str(changed), changed.params) != (str(plain), plain.params), name
 

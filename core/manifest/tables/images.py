@@ -1,7 +1,10 @@
 """Roots, the files under them, and the pictures that those files hold."""
 
-from sqlalchemy import Computed, ForeignKey, Index, case, text
+from typing import Any
+
+from sqlalchemy import Computed, ForeignKey, Index, case, func, text
 from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.types import UserDefinedType
 
 from core.manifest.tables.base import Base, Id, Json, PictureKey, Timestamp
 
@@ -146,9 +149,42 @@ class Image(Base):
         Computed("CASE WHEN status = 'ok' AND label IS NOT NULL THEN assigned END", persisted=True)
     )
     """`assigned`, while the file is usable: losing its label or going missing takes it out at once."""
+    arrived_at: Mapped[str | None]
+    """From the user's time column."""
+    row_digest: Mapped[int | None]
+    """Of the own columns in the file's last table row, so that a rescan need not compare every value."""
+
+
+class AttributeName(Base):
+    """One of the user's own columns."""
+
+    __tablename__ = "attribute_names"
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+
+
+class AnyValue(UserDefinedType[Any]):
+    """SQLite converts nothing in a column that is declared BLOB: a number stays a number, and text, text."""
+
+    cache_ok = True
+
+    def get_col_spec(self, **_: Any) -> str:
+        return "BLOB"
+
+
+class Attribute(Base):
+    """A file's value in one of the user's own columns. An empty value has no row."""
+
+    __tablename__ = "attributes"
+    __table_args__ = (Index("ix_attributes_value", "name_id", "value"), {"sqlite_with_rowid": False})
+    image_id: Mapped[int] = mapped_column(ForeignKey("images.id"), primary_key=True)
+    name_id: Mapped[int] = mapped_column(ForeignKey("attribute_names.id"), primary_key=True)
+    value: Mapped[Any] = mapped_column(AnyValue, nullable=False)
 
 
 IMAGE_PATH = case((Image.rel_path == "", Root.path), else_=Root.path + "/" + Image.rel_path).label("path")
 """An image's absolute path, in a query that joins `Root`."""
+ARRIVED = func.coalesce(Image.arrived_at, Image.added_at)
+"""When an image arrived: the time in the user's time column, or else when ingest first saw it."""
 OWN_CONTENT = Content.id == Image.content_id
 OWN_PICTURE = Picture.id == Image.picture_id
