@@ -95,7 +95,7 @@ def own_values(connection: Connection, image_ids: Iterable[int]) -> dict[int, di
 def column_values(connection: Connection, column: OwnColumn) -> dict[int, Value]:
     """One column's values by image id. An image with an empty value has no entry."""
     rows = connection.execute(select(Attribute.image_id, column.value).where(Attribute.name_id == column.id))
-    return {image: value for image, value in rows}
+    return dict(rows.all())
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,11 @@ from sqlalchemy import (
     Select,
     and_,
     bindparam,
-    column,
     exists,
     func,
     null,
     or_,
     select,
-    table,
     text,
     true,
     type_coerce,
@@ -39,9 +37,10 @@ from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
 from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
-from core.manifest.tables.decisions import Decision, SubsetImage
+from core.manifest.tables.decisions import Decision, SubsetImage, TagChange
 from core.manifest.tables.images import ARRIVED, IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import ModelRow, Prediction
+from core.manifest.tags import TAGGED
 from core.workspace import Workspace
 
 T = TypeVar("T")
@@ -124,7 +123,6 @@ _GROUPS: dict[tuple[str, object], Any] = {
     ("label_state", "reviewed"): Image.label_state.in_(REVIEWED),
     ("provenance", "any"): Content.provenance.is_not(None),
 }
-_TAGS = table("tags", column("picture_id"), column("name"))
 FIELDS = {"id": Image.id, "path": IMAGE_PATH, **_IMAGE, **_CONTENT, **_SCORE}
 """What images can be sorted and counted by, besides own columns."""
 
@@ -283,10 +281,10 @@ class ImageFilter:
         return query.where(*self._compared(_IMAGE), *own, *self._memberships())
 
     def select_field(self, connection: Connection, name: str) -> tuple[Query, Any]:
-        """A query for the matching images' values of a key of `FIELDS`, `tag` or `column.NAME`; and that value."""
+        """A query for a key of `FIELDS`, `tag` or `column.NAME` of the matching images, and its column."""
         if name == "tag":
-            tagged = _TAGS.c.picture_id == Image.picture_id
-            return self.select(_TAGS.c.name).outerjoin(_TAGS, tagged), _TAGS.c.name
+            tagged = (TagChange.picture_id == Image.picture_id) & TAGGED
+            return self.select(TagChange.tag).outerjoin(TagChange, tagged), TagChange.tag
         if name.startswith(PREFIX):
             value = own_column(connection, name).of_image.label("own")
         elif name in FIELDS:
@@ -317,12 +315,12 @@ class ImageFilter:
         if self.subset:
             yield Image.id.in_(select(SubsetImage.image_id).filter_by(subset=self.subset))
         decided = select(Decision.picture_id).where(IN_FORCE)
-        tagged = select(_TAGS.c.picture_id)
+        tagged = select(TagChange.picture_id).where(TAGGED).correlate(None)
         for pictures, field, wanted in (
             (select(Selected.picture_id).join(Selection), Selection.name, self.selection),
             (decided, Decision.cause, self.cause),
             (decided, Decision.reviewer.collate("NOCASE"), self.decided_by),
-            (tagged, _TAGS.c.name, self.tag),
+            (tagged, TagChange.tag, self.tag),
             (select(Lightness.picture_id), Lightness.band, self.band),
             (select(Lightness.picture_id), Lightness.face_found, self.face),
         ):

@@ -9,6 +9,7 @@ from core.manifest.database import writing
 from core.manifest.facets import count_by, parse_filter
 from core.manifest.filters import ImageFilter, count_images, list_images
 from core.manifest.tables.images import Attribute, AttributeName
+from core.manifest.tags import change_tag
 
 ODD = 'the "seller\'s" name, 100%'
 COLUMNS = {
@@ -86,7 +87,18 @@ def test_sorting_puts_empty_values_last(described):
 def test_each_count_by_value_is_what_choosing_that_value_gives(described):
     wanted = parse_filter(described, {"country": "DE", "min_price": 0, "label": ["real", "fake"]})
     assert count_by(described, wanted, "column.country") == {"DE": 2, "FR": 1}
-    for name in ("label", "generator", "format", "lossless", "column.code", "column.seen", "column.price"):
+    change_tag(described, [1, 2], "odd", "first", "a")
+    assert count_by(described, wanted.with_params({"tag": "none"}), "tag") == {"odd": 2}
+    for name in (
+        "tag",
+        "label",
+        "generator",
+        "format",
+        "lossless",
+        "column.code",
+        "column.seen",
+        "column.price",
+    ):
         counts = count_by(described, ImageFilter(), name)
         assert sum(counts.values()) == count_images(described, ImageFilter())
         for value, count in counts.items():
