@@ -195,12 +195,14 @@ def update(model: ModelName = None, as_json: AsJson = False) -> None:
 
 def _words(blocks: Iterable["Block"]) -> str:
     """What a terminal can show of a view: its sentences and tables."""
-    from core.reporting.blocks import Row, Table, Text
+    from core.reporting.blocks import KeyFigures, Row, Table, Text
 
     parts = []
     for block in blocks:
         if isinstance(block, Text):
             parts.append(f"== {block.text}" if block.kind == "heading" else block.text)
+        elif isinstance(block, KeyFigures):
+            parts.append("\n".join(f"{f.title}: {f.value} ({f.detail})" for f in block.figures))
         elif isinstance(block, Table):
             parts.append(
                 table(block.columns, ([c if isinstance(c, str) else c[0] for c in row] for row in block.rows))

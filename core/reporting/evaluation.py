@@ -10,10 +10,24 @@ from core.audits.evaluation.measure import Evaluation, SplitResult
 from core.audits.evaluation.slices import MOST_SLICES, Slice
 from core.manifest.filters import NONE, ImageFilter
 from core.palette import COLOURS
-from core.reporting.blocks import Block, Cell, Chart, Pictures, Row, Table, Text, count, measure, share
+from core.reporting.blocks import (
+    Block,
+    Cell,
+    Chart,
+    KeyFigures,
+    Pictures,
+    Row,
+    Table,
+    Text,
+    count,
+    key_figure,
+    measure,
+    share,
+)
 from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, plain
 from core.stats.estimate import Estimate
 from core.stats.reliability import BINS
+from core.wording import counted
 
 MOST_DRAWN = 25
 FACETS = {"side": "Short side (px)", "quality": "JPEG quality", "format": "Format", "category": "Category"}
@@ -55,10 +69,33 @@ def split_sentence(result: SplitResult) -> str:
     return f"{where} the model {' and '.join(rates)}. {ranking}{dropped}"
 
 
+def key_figures(model: str, result: SplitResult) -> KeyFigures:
+    images, cells = measured(model, result.split), result.confusion
+    return KeyFigures(
+        [
+            key_figure("Recall", cells.recall, replace(images, outcome="true_positive")),
+            key_figure(
+                "False-positive rate", cells.false_positive_rate, replace(images, outcome="false_positive")
+            ),
+            key_figure("AUC", result.auc, None if result.against_test_reals else images),
+            key_figure("AUC of file properties alone", result.baseline),
+        ]
+    )
+
+
+def lead(result: SplitResult) -> str:
+    cells = result.confusion
+    parts = ("detects", cells.recall, "fake"), ("wrongly flags", cells.false_positive_rate, "real")
+    rates = [
+        f"{verb} {rate.hits:,} of {counted(rate.count, noun)}" for verb, rate, noun in parts if rate.count
+    ]
+    return f"On {result.split}, the model {' and '.join(rates)}."
+
+
 def overview(evaluation: Evaluation) -> Iterator[Block]:
-    first, *others = sentences(evaluation)
-    yield Text(first, "lead")
-    yield from map(Text, others)
+    if test := evaluation.headline:
+        yield key_figures(evaluation.model, test)
+    yield Text(lead(test) if test else sentences(evaluation)[0], "lead")
     if not evaluation.splits:
         return
     columns = [_column(evaluation.model, result) for result in evaluation.splits]
@@ -66,6 +103,7 @@ def overview(evaluation: Evaluation) -> Iterator[Block]:
     yield Table(
         ["", *(r.split for r in evaluation.splits)], [row for row in rows if set(row[1:]) - {"–", "0"}]
     )
+    yield from (Text(split_sentence(result), "note") for result in evaluation.tests if test)
     yield Text(
         f"Model {evaluation.model} flags an image at a probability of {evaluation.threshold:.3g} "
         "or more. Brackets hold 95% intervals. Figures on val run high if it served to tune the model.",
