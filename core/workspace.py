@@ -55,6 +55,11 @@ class Workspace:
         return self.data_dir / "reviewed"
 
     @property
+    def tables_dir(self) -> Path:
+        """Label tables that were given as DataFrames."""
+        return self.data_dir / "tables"
+
+    @property
     def models_dir(self) -> Path:
         return self.root / "models"
 

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from core.cli.terminal import AsJson, report, workspace
+from core.datasets.declared import MEANINGS, ROLES
+from core.errors import UsageError
 from core.workspace import Workspace
 
 app = typer.Typer()
@@ -20,7 +22,7 @@ Label = Annotated[
     Literal["real", "fake"] | None, typer.Option(case_sensitive=False, help="The label of them all.")
 ]
 Labels = Annotated[
-    str | None, typer.Option(metavar="TABLE", help="A CSV, TSV, xlsx or Parquet table of labels.")
+    str | None, typer.Option(metavar="TABLE", help="A CSV, spreadsheet, Parquet or JSON table of labels.")
 ]
 FakeValue = Annotated[str | None, typer.Option(help="The label that means fake, where a table uses numbers.")]
 Generator = Annotated[str | None, typer.Option(help="The generator that made the fakes.")]
@@ -32,10 +34,36 @@ Rotating = Annotated[
 PairScope = Annotated[
     str | None, typer.Option(metavar="NAME", help="Tables added with the same name share their pair ids.")
 ]
+GroupBy = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Images with the same value here share a split.")
+]
+TimeColumn = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that says when each image arrived.")
+]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HEADER=ROLE", help=f"What a column holds: {', '.join(ROLES)}. Repeatable."),
+]
+Means = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=MEANING",
+        help=f"What a folder name or a table's value means: {', '.join(MEANINGS)}. Repeatable.",
+    ),
+]
 HoldOut = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A generator or source to keep for testing only. Repeatable."),
 ]
+
+
+def mapping(pairs: list[str] | None) -> dict[str, str] | None:
+    """The values of a repeated NAME=MEANING option."""
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise UsageError(f"Write {pair!r} as a name, an equals sign and what the name means.")
+    parts = (pair.rpartition("=") for pair in pairs or ())
+    return {name.strip(): meaning.strip().lower() for name, _, meaning in parts} or None
 
 
 @app.command()
@@ -52,6 +80,10 @@ def ingest(
         bool, typer.Option("--retire", help="Stop scanning; the files count as missing.")
     ] = False,
     pair_scope: PairScope = None,
+    group_by: GroupBy = None,
+    time_column: TimeColumn = None,
+    column: Column = None,
+    means: Means = None,
     reset: Annotated[
         bool, typer.Option("--reset", help="Forget these paths' earlier options and table rows.")
     ] = False,
@@ -68,7 +100,19 @@ def ingest(
     from core.datasets.roots import RootOptions
 
     options = RootOptions(
-        label, labels, fake_value, generator, source, split, rotating, retire or None, pair_scope
+        label,
+        labels,
+        fake_value,
+        generator,
+        source,
+        split,
+        rotating,
+        retire or None,
+        pair_scope,
+        group_by=group_by,
+        time_column=time_column,
+        columns=mapping(column),
+        means=mapping(means),
     )
     result = ingest(Workspace.current(), paths or (), options, reset=reset)
     report(result, as_json, lambda done: "\n".join(done.sentences))

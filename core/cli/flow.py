@@ -6,7 +6,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.cli.data import FakeValue, Generator, HoldOut, Label, Labels, PairScope, Paths, Rotating, Source
+from core.cli.data import (
+    Column,
+    FakeValue,
+    Generator,
+    GroupBy,
+    HoldOut,
+    Label,
+    Labels,
+    Means,
+    PairScope,
+    Paths,
+    Rotating,
+    Source,
+    TimeColumn,
+    mapping,
+)
 from core.cli.terminal import AsJson, report, workspace
 from core.errors import FauxlensError
 from core.workspace import Workspace
@@ -31,6 +46,10 @@ def run(
     source: Source = None,
     rotating: Rotating = None,
     pair_scope: PairScope = None,
+    group_by: GroupBy = None,
+    time_column: TimeColumn = None,
+    column: Column = None,
+    means: Means = None,
     hold_out: HoldOut = None,
     recipe: Annotated[str | None, typer.Option(help="[default: the champion's, or auto]")] = None,
     hashes_only: HashesOnly = False,
@@ -45,7 +64,17 @@ def run(
     from core.pipeline.run import run
 
     options = RootOptions(
-        label, labels, fake_value, generator, source, rotating=rotating, pair_scope=pair_scope
+        label,
+        labels,
+        fake_value,
+        generator,
+        source,
+        rotating=rotating,
+        pair_scope=pair_scope,
+        group_by=group_by,
+        time_column=time_column,
+        columns=mapping(column),
+        means=mapping(means),
     )
     result = run(
         Workspace.current(),

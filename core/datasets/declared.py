@@ -76,6 +76,11 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+IGNORE, OWN = "ignore", "own"
+MEANINGS = ("real", "fake", "train", "val", "test", IGNORE)
+"""What a user can say that a folder name, or a value in a label or split column, means."""
+ROLES = ("path", "label", "split", "generator", "source", "category", "pair", "fold", OWN)
+"""What a user can say that a column of a label table holds."""
 
 
 def word(text: str) -> str:

@@ -1,129 +1,191 @@
 """What a label table, or the columns of a Parquet file of images, declare."""
 
+import dataclasses
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-from core.datasets.declared import LABEL_WORDS, NO_LABEL, SPLIT_WORDS, Declared, word
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from core.datasets.cells import value
+from core.datasets.declared import OWN, Declared
+from core.datasets.label_values import Vocabulary
 from core.datasets.matching import PathIndex
-from core.datasets.tables import Record, read_table, value
+from core.datasets.own_columns import OwnColumns, own_columns
+from core.datasets.roots import RootOptions
+from core.datasets.table_formats import arrow_sheet
+from core.datasets.tables import PATH_HEADERS, Table, find_header, from_sheets, read_table
 from core.errors import FauxlensError
 
-PATH_COLUMN = {
-    "path": (
-        *("path", "filepath", "file_path", "image_path", "relative_path", "filename", "file_name", "file"),
-        *("image_name", "image", "img", "image_id", "name", "id"),
-    )
-}
-COLUMNS = {
-    "label": (
-        "label_str",
-        "label",
-        "binary_label",
-        "labels",
-        "target",
-        "is_fake",
-        "is_real",
-        "is_ai",
-        "class",
-    ),
+LABEL_HEADERS = (
+    *("label_str", "label", "binary_label", "labels", "ground_truth", "true_label", "target", "is_fake"),
+    *("is_real", "is_ai", "class", "choice", "cls"),
+)
+COLUMNS: dict[str, tuple[str, ...]] = {
+    "label": LABEL_HEADERS,
     "split": ("split", "subset", "mode"),
-    "generator": (),
-    "source": (),
-    "category": (),
+    "generator": ("generator",),
+    "source": ("source",),
+    "category": ("category",),
     "pair": ("pair", "pair_id"),
-    "fold": (),
+    "fold": ("fold",),
 }
-_UNKNOWN = {"unknown", "unlabelled", "unlabeled", "?"}
+# These headers often hold something else, such as a colour mode, so their values must show what they are.
+_UNSURE = ("subset", "mode", "choice", "ground_truth", "cls")
+
+
+@dataclass(frozen=True)
+class Described:
+    """What one table says about the files that its rows match."""
+
+    headers: list[str]
+    rows: dict[str, Declared]
+    own: OwnColumns
+    unmatched: list[tuple[int, str]] = field(default_factory=list)
+    """The line and path of each row that matches no file."""
+    notes: list[str] = field(default_factory=list)
 
 
 def read_labels(
-    table: str, files: PathIndex, fake_value: str | None
-) -> tuple[dict[str, Declared], list[Record]]:
-    """What the table declares for each file, and its rows that match no file."""
-    matched, unmatched = [], []
-    for record in read_table(table, PATH_COLUMN, COLUMNS):
-        try:
-            path = files.find(record.cells["path"])
-        except FauxlensError as error:
-            raise FauxlensError(f"{table}, line {record.line}: {error}.") from None
-        if path:
-            matched.append((path, record))
-        else:
-            unmatched.append(record)
-    return _join_pairs(_declarations(table, matched, fake_value), files), unmatched
+    path: str, files: PathIndex, options: RootOptions, places: Mapping[str, Declared], named: bool = True
+) -> Described:
+    """Read a table that the user `named`, or that lies among the files. `places` is what folders declare."""
+    columns = headers_for(options)
+    required = {"path": columns.pop("path")}
+    table = read_table(path, required, columns, "Name the column of paths with `--column HEADER=path`.")
+    written = table.text("path")
+    written = written[written != ""]
+    found = pd.Series(files.find_all(path, written.items()), written.index, "str")
+    described = describe(table, found.dropna(), options, places, named)
+    unmatched = list(zip(written.index[found.isna()], written[found.isna()], strict=True))
+    return dataclasses.replace(described, rows=_join_pairs(described.rows, files), unmatched=unmatched)
 
 
-def read_embedded(parquet: str, fake_value: str | None) -> dict[str, Declared]:
+def read_embedded(parquet: str, options: RootOptions, places: Mapping[str, Declared]) -> Described:
     """What the other columns of a Parquet file of images declare for its rows."""
-    import pyarrow.parquet as pq
-
     schema = pq.read_schema(parquet)
-    headers = {word(name): name for name in schema.names}
+    data = pq.read_table(parquet, columns=[f.name for f in schema if "binary" not in str(f.type)])
     # Hugging Face stores the names behind its class numbers, which makes them words and no guess.
-    features = (
-        json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    )
-    columns: dict[str, list[str]] = {}
-    for name, aliases in COLUMNS.items():
-        if header := next((headers[alias] for alias in (*aliases, name) if alias in headers), None):
-            names = dict(enumerate(features.get(header, {}).get("names", ())))
-            if name == "label" and not all(word(text) in LABEL_WORDS for text in names.values()):
-                names = {}
-            cells = pq.read_table(parquet, columns=[header]).column(0).to_pylist()
-            columns[name] = ["" if cell is None else str(names.get(cell, cell)) for cell in cells]
-    blank = dict.fromkeys(COLUMNS, "")
-    rows = (blank | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return _declarations(
-        parquet, ((f"{parquet}/{n}", Record(n + 1, row)) for n, row in enumerate(rows)), fake_value
-    )
+    info = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
+    for place, header in enumerate(data.column_names):
+        feature = info.get("features", {}).get(header)
+        if names := dict(enumerate(feature.get("names", ()))) if isinstance(feature, dict) else {}:
+            codes = (
+                find_header(headers_for(options)["label"], header)
+                and options.fake_value not in names.values()
+            )
+            if not codes or all(map(Vocabulary(options).is_label, names.values())):
+                cells = pa.array([names.get(cell) for cell in data[header].to_pylist()], pa.string())
+                data = data.set_column(place, header, cells)
+    return read_rows(parquet, data, [f"{parquet}/{row}" for row in range(len(data))], options, places)
 
 
-def _declarations(
-    table: str, rows: Iterable[tuple[str, Record]], fake_value: str | None
-) -> dict[str, Declared]:
-    declared: dict[str, Declared] = {}
-    codes = {_code(fake_value): "fake"} if fake_value is not None else {}
-    for path, (line, cells) in rows:
-        where = f"{table}, line {line}"
-        label, split = _label(cells["label"], codes, where), _split(cells["split"], where)
-        row = Declared(label, split, *(value(cells[name]) for name in Declared._fields[2:-1]))
-        if declared.setdefault(path, row) != row:
-            raise FauxlensError(f"{where} says something else about {path} than an earlier row; keep one.")
-    return declared
+def read_rows(
+    name: str, data: pa.Table, files: list[str], options: RootOptions, places: Mapping[str, Declared]
+) -> Described:
+    """What a table declares that has one row for each of these files, and so needs no column of paths."""
+    columns = headers_for(options)
+    del columns["path"]
+    table = from_sheets(name, [arrow_sheet(data)], {}, columns)
+    paths = pd.Series(files[: len(table.rows)], table.rows.index, "str")
+    return describe(table, paths, options, places, named=True)
 
 
-def _code(text: str) -> str:
-    with suppress(ValueError):
-        return f"{float(text.replace(',', '.')):g}"
-    return word(text)
+def headers_for(options: RootOptions) -> dict[str, tuple[str, ...]]:
+    """The headers that may stand for each role. A header that the user named has only the role they gave."""
+    given = options.columns or {}
+    return {
+        role: tuple(header for header in given if given[header] == role)
+        or tuple(alias for alias in aliases if not find_header(given, alias))
+        for role, aliases in {"path": PATH_HEADERS, **COLUMNS}.items()
+    }
 
 
-def _label(cell: str, codes: dict[str, str], where: str) -> str | None:
-    """`codes` starts with the value that means fake, and learns the one other value, which means real."""
-    if value(cell) is None:
-        return None
-    if (code := _code(cell)) in _UNKNOWN:
-        return NO_LABEL
-    if code in LABEL_WORDS:
-        return LABEL_WORDS[code]
-    if not codes:
+def describe(
+    table: Table, files: "pd.Series[str]", options: RootOptions, places: Mapping[str, Declared], named: bool
+) -> Described:
+    """`files` has the path of the file that each line means."""
+    words, paths, notes = Vocabulary(options), files.tolist(), []
+    by_folder = pd.Series([places[path].declared_label for path in paths], files.index, "str")
+    headers = dict(table.headers)
+    for role, known in (("label", words.is_label), ("split", words.is_split)):
+        header = headers[role]
+        if not header or find_header(options.columns or (), header):
+            continue
+        # A table that nobody asked for may hold codes or subjects, where the folders give every label.
+        spare = role == "label" and not named and by_folder.notna().all()
+        cells = [cell for cell in table.text(role).unique() if value(cell)]
+        if (spare or find_header(_UNSURE, header)) and cells and not any(map(known, cells)):
+            headers[role] = None
+    used = {*headers.values(), *_label_copies(table, options)}
+    table = dataclasses.replace(table, headers=headers)
+    own = own_columns(table, files, used, options)
+    if not headers["label"] and paths:
+        _require_label_column(table, by_folder, used, options)
+        notes.append(f"{table.path} gives no labels. If a column holds them, add `--column HEADER=label`.")
+    readers = {"label": words.label, "split": words.split}
+    columns = [_read_cells(table, role, files.index, readers.get(role, value)) for role in COLUMNS]
+    rows: dict[str, Declared] = {}
+    shared: dict[Declared, Declared] = {}  # most rows are alike, so they share one tuple
+    for line, path, *cells in zip(files.index, paths, *columns, strict=True):
+        row = Declared(*cells)
+        if rows.setdefault(path, shared.setdefault(row, row)) != row:
+            raise FauxlensError(
+                f"{table.path}, line {line} says something else about {path} than an earlier row; keep one."
+            )
+    return Described(list(table.rows.columns), rows, own, notes=notes)
+
+
+def _label_copies(table: Table, options: RootOptions) -> list[str]:
+    """Columns such as `label` beside `label_str`, which only repeat the label."""
+    labels = table.text("label")
+    return [
+        header
+        for header in table.rows.columns
+        if table.headers["label"] not in (None, header)
+        and find_header(headers_for(options)["label"], header)
+        and table.rows[header].groupby(labels).nunique().le(1).all()
+    ]
+
+
+def _require_label_column(
+    table: Table, by_folder: "pd.Series[str]", used: set[str | None], options: RootOptions
+) -> None:
+    """Refuse a table that was plainly meant to give labels, in a column whose header is not known."""
+    words = Vocabulary(options)
+    kept = [header for header, role in (options.columns or {}).items() if role == OWN]
+    for header in table.rows.columns:
+        if header in used or find_header(kept, header):
+            continue
+        cells = table.rows[header][by_folder.index].astype("str").fillna("")
+        meanings = {cell: words.word_label(cell) for cell in cells.value_counts().index[:10]}
+        labels = cells.map(meanings).dropna()
+        if len(labels) * 2 > (cells != "").sum() and (labels != by_folder[labels.index]).any():
+            raise FauxlensError(
+                f"{table.path} has no label column, but its column {header!r} says real or fake. Add "
+                f'`--column "{header}=label"` to use it, or `--column "{header}=own"` if it is not the label.'
+            )
+    if options.fake_value is not None and by_folder.isna().any():
         raise FauxlensError(
-            f"{where} has the label {cell!r}, which is neither real nor fake. Sets disagree on "
-            "what such values mean, so say which one is fake, for example `--fake-value 1`."
+            f"{table.path} has no label column for `--fake-value`. Its columns are "
+            f"{', '.join(table.rows.columns)}. Name the right one with `--column HEADER=label`."
         )
-    # Beside a numeric code, a word is a slip of the pen and not the code for real.
-    if code not in codes and (len(codes) > 1 or code[-1:].isdigit() != min(codes)[-1:].isdigit()):
-        raise FauxlensError(f"{where} has the label {cell!r}, an unknown value beside {' and '.join(codes)}.")
-    return codes.setdefault(code, "real")
 
 
-def _split(cell: str, where: str) -> str | None:
-    if value(cell) is None:
-        return None
-    if word(cell) in SPLIT_WORDS or cell.startswith("test_"):
-        return SPLIT_WORDS.get(word(cell), cell)
-    raise FauxlensError(f"{where} has the split {cell!r}; use train, val, test or test_<name>.")
+def _read_cells(
+    table: Table, role: str, lines: "pd.Index[int]", read: Callable[[str], str | None]
+) -> list[str | None]:
+    cells, meanings = table.text(role)[lines], {}
+    for line, cell in cells.drop_duplicates().items():
+        try:
+            meanings[cell] = read(cell)
+        except FauxlensError as error:
+            raise FauxlensError(
+                f"{table.path}, line {line}, column {table.headers[role]!r}: {error}"
+            ) from None
+    return [meanings[cell] for cell in cells.tolist()]
 
 
 def _join_pairs(declared: dict[str, Declared], files: PathIndex) -> dict[str, Declared]:

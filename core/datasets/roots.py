@@ -9,10 +9,13 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, literal, select, update
 from sqlalchemy.dialects.sqlite import insert
 
+from core.datasets.declared import MEANINGS, ROLES
 from core.errors import UsageError
 from core.manifest.database import create, reading, writing
 from core.manifest.tables.images import COPIES_ROOT, LABELS, Image, Root
 from core.workspace import Workspace
+
+FRAME_SUFFIX = ".dataframe.parquet"
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,20 @@ class RootOptions:
     """No longer scanned: its files count as missing."""
     pair_scope: str | None = None
     """Tables under roots with the same name here share their pair ids. Otherwise each table has its own."""
+    group_by: str | None = None
+    """A column of the table. Images with the same value in it share a split."""
+    time_column: str | None = None
+    """The column of the table that says when each image arrived."""
+    columns: dict[str, str] | None = None
+    """What a table's columns hold, by header: one of `ROLES`."""
+    means: dict[str, str] | None = None
+    """What folder names, and values in a label or split column, mean: one of `MEANINGS`."""
 
     def __post_init__(self) -> None:
+        for mapping, allowed in ((self.columns, ROLES), (self.means, MEANINGS)):
+            for name, meaning in (mapping or {}).items():
+                if meaning not in allowed:
+                    raise UsageError(f"{name!r} cannot mean {meaning!r}; use one of {', '.join(allowed)}.")
         if self.label and self.label not in LABELS:
             raise UsageError(f"A label is real or fake, not {self.label!r}.")
         if self.split and self.split not in ("train", "val", "test") and not self.split.startswith("test_"):
@@ -56,10 +71,16 @@ def list_roots(workspace: Workspace) -> Roots:
     if not workspace.exists():
         return {}
     with reading(workspace) as connection:
-        return {
-            row.path: RootOptions(**row.options)
-            for row in connection.execute(select(Root).where(Root.id != COPIES_ROOT).order_by(Root.path))
-        }
+        rows = connection.execute(select(Root).where(Root.id != COPIES_ROOT).order_by(Root.path))
+        return {row.path: _with_saved_frame(workspace, RootOptions(**row.options)) for row in rows}
+
+
+def _with_saved_frame(workspace: Workspace, options: RootOptions) -> RootOptions:
+    """A DataFrame is saved inside the workspace, so it is found there after the workspace has moved."""
+    if options.labels and options.labels.endswith(FRAME_SUFFIX):
+        saved = workspace.tables_dir / Path(options.labels).name
+        return dataclasses.replace(options, labels=absolute(saved))
+    return options
 
 
 def enclosing(roots: Mapping[str, object], path: str) -> list[str]:

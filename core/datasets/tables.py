@@ -1,23 +1,30 @@
-"""The one reader for tables that people saved: CSV, TSV, xlsx and Parquet."""
+"""The one reader for tables that people saved. It finds the header, and keeps the rows as columns."""
 
-import csv
-import io
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from core.datasets.declared import word
-from core.errors import FauxlensError, UnreadableImageError
-from core.imaging.containers import read_bytes
+from core.datasets.table_formats import Sheet, sheets, too_many_cells
+from core.errors import FauxlensError
 from core.spreadsheet import unguard
 
 Columns = Mapping[str, Sequence[str]]
 """The name that a column gets, and the headers that may stand for it, the best first."""
-Rows = Iterator[tuple[int, Sequence[object]]]
 
-HEADER_WITHIN = 30  # rows of titles and notes that may come before the header
-_EMPTY = {"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"}
+PATH_HEADERS = (
+    *("path", "filepath", "file_path", "image_path", "img_path", "relative_path", "filename", "file_name"),
+    *("file", "image_name", "image_file", "image", "img", "image_url", "url", "image_id", "name", "id"),
+)
+_PADDING = " \t\r\n\xa0\ufeff\u200b\x1a"
+
+
+class MissingColumnError(FauxlensError):
+    """No row of a table is a header with the required columns."""
 
 
 class Record(NamedTuple):
@@ -26,99 +33,137 @@ class Record(NamedTuple):
     """Every column asked for, as trimmed text; empty where the table has no value."""
 
 
-def read_table(path: str | Path, required: Columns, optional: Columns | None = None) -> list[Record]:
-    """The rows under the first header that has the required columns."""
-    wanted = {**required, **(optional or {})}
-    try:
-        for rows in _readings(Path(path)):
-            for _, row in islice(rows, HEADER_WITHIN):
-                header = [word(_text(cell)) for cell in row]
-                places = _places(path, header, wanted)
-                if required.keys() <= places.keys():
-                    return list(_records(path, rows, header, places, wanted))
-    except UnreadableImageError as error:
-        raise FauxlensError(f"The table {path} cannot be used: {error}.") from None
-    needs = "; ".join(" or ".join(dict.fromkeys((name, *aliases))) for name, aliases in required.items())
-    raise FauxlensError(f"{path} has no header row with the columns it needs: {needs}.")
+@dataclass(frozen=True)
+class Table:
+    path: str
+    rows: pd.DataFrame
+    """Every column, by its header as written. The index is the line. Text is trimmed, and never missing."""
+    headers: dict[str, str | None]
+    """The header of each column asked for, or None if the table lacks it."""
+    typed: bool
+    """Whether the file tells numbers from text. If not, every column is text."""
+
+    def text(self, name: str) -> "pd.Series[str]":
+        """A column that was asked for. Every cell is empty if the table lacks it."""
+        if header := self.headers[name]:
+            return self.rows[header].astype("str").fillna("")
+        return pd.Series("", self.rows.index, "str")
+
+    def records(self) -> list[Record]:
+        columns = [self.text(name).tolist() for name in self.headers]
+        return [
+            Record(line, dict(zip(self.headers, cells, strict=True)))
+            for line, *cells in zip(self.rows.index, *columns, strict=True)
+            if any(cells)
+        ]
 
 
-def _places(path: str | Path, header: list[str], wanted: Columns) -> dict[str, int]:
+def read_table(
+    path: str | Path, required: Columns, optional: Columns | None = None, advice: str = ""
+) -> Table:
+    """The rows under the header that has the required columns and the most optional ones."""
+    return from_sheets(str(path), sheets(Path(path)), required, optional or {}, advice)
+
+
+def from_sheets(
+    path: str, readings: Iterable[Sheet], required: Columns, optional: Columns, advice: str = ""
+) -> Table:
+    wanted = {**required, **optional}
+    candidates = list(_candidates(readings, wanted))
+    if not (usable := [header for header in candidates if required.keys() <= header.places.keys()]):
+        raise _no_header(path, candidates, required, advice)
+    best = max(usable, key=lambda header: len(header.places))
+    sheet, number, cells, places = best
+    for name in (word(cells[place]) for place in places.values()):
+        if list(map(word, cells)).count(name) > 1:
+            raise FauxlensError(f"{path} has two columns named {name!r}; remove or rename one.")
+    for other in usable:
+        if other.sheet.name != sheet.name and other.places.keys() == places.keys():
+            raise FauxlensError(
+                f"{path} has the same columns in the sheets {sheet.name!r} and {other.sheet.name!r}. "
+                "Put all the rows in one sheet, and remove the other."
+            )
+    rows = pd.DataFrame({place: _trimmed(column) for place, column in sheet.below(number).items()})
+    named = dict(_distinct(cells))
+    if not sheet.typed:
+        filled = rows.ne("")
+        if len(long := rows.index[filled.iloc[:, len(cells) :].any(axis=1)]):
+            raise too_many_cells(path, long[0])
+        repeats = [rows[place].str.lower() == cells[place].lower() for place in places.values()]
+        rows = rows[filled.any(axis=1) & ~pd.concat(repeats, axis=1).all(axis=1)]
+    headers = {name: named[places[name]] if name in places else None for name in wanted}
+    return Table(path, rows[list(named)].rename(columns=named), headers, sheet.typed)
+
+
+def table_headers(path: str | Path) -> list[str]:
+    """The headers of a table of files, even if none of them is known."""
+    return _likely_headers(_candidates(sheets(Path(path)), {"path": PATH_HEADERS}))
+
+
+def find_header(headers: Iterable[str], asked: str) -> str | None:
+    """The header that a user means, whatever its letter case and spacing."""
+    return min((h for h in headers if _key(h) == _key(asked)), key=lambda h: h != asked, default=None)
+
+
+class _Header(NamedTuple):
+    sheet: Sheet
+    number: int
+    cells: list[str]
+    places: dict[str, int]
+
+
+def _candidates(readings: Iterable[Sheet], wanted: Columns) -> Iterator[_Header]:
+    for sheet in readings:
+        for number, row in enumerate(sheet.head):
+            cells = [unguard(cell.strip(_PADDING)) for cell in row]
+            yield _Header(sheet, number, cells, _places(cells, wanted))
+
+
+def _likely_headers(candidates: Iterable[_Header]) -> list[str]:
+    likely = max(candidates, key=lambda h: (len(h.places), sum(map(bool, h.cells))), default=None)
+    return [header for _, header in _distinct(likely.cells)] if likely else []
+
+
+def _key(header: str) -> str:
+    return word(header).replace("_", "")
+
+
+def _places(cells: list[str], wanted: Columns) -> dict[str, int]:
+    keys = [_key(cell) for cell in cells]
     places = {}
     for name, aliases in wanted.items():
-        if found := next((alias for alias in map(word, (*aliases, name)) if alias in header), None):
-            if header.count(found) > 1:
-                raise FauxlensError(f"{path} has two columns named {found!r}; remove or rename one.")
-            places[name] = header.index(found)
+        if found := next((key for key in map(_key, aliases or (name,)) if key in keys), None):
+            places[name] = keys.index(found)
     return places
 
 
-def _records(
-    path: str | Path, rows: Rows, header: list[str], places: dict[str, int], wanted: Iterable[str]
-) -> Iterator[Record]:
-    blank = dict.fromkeys(wanted, "")
-    for line, row in rows:
-        if any(map(_text, row[len(header) :])):
-            raise FauxlensError(f"{path}, line {line} has more cells than the header; quote its separators.")
-        cells = {name: _text(row[place]) if place < len(row) else "" for name, place in places.items()}
-        repeats_header = all(word(cells[name]) == header[place] for name, place in places.items())
-        if any(cells.values()) and not repeats_header:
-            yield Record(line, blank | cells)
+def _no_header(path: str, candidates: list[_Header], required: Columns, advice: str) -> MissingColumnError:
+    if not (headers := _likely_headers(candidates)):
+        return MissingColumnError(f"The table {path} is empty.")
+    needs = "; ".join(
+        f"{name} (or {', '.join(others[:5])})" if (others := [a for a in aliases if a != name]) else name
+        for name, aliases in required.items()
+        if not _places(headers, {name: aliases})
+    )
+    has = ", ".join(header[:40] for header in headers[:30])
+    return MissingColumnError(
+        f"{path} has no header row with the columns it needs: {needs}. It has: {has}. {advice}".strip()
+    )
 
 
-def _text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    return "" if cell is None or cell != cell else unguard(str(cell).strip(" \t\r\n\xa0\ufeff\u200b\x1a"))
+def _trimmed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    if column.dtype != "str":
+        return column
+    column = column.fillna("").str.strip(_PADDING)
+    if (guarded := column.str.startswith("'")).any():
+        column[guarded] = column[guarded].map(unguard)
+    return column
 
 
-def value(cell: str) -> str | None:
-    """A cell that holds a name or code, or None where it is one of the ways to write 'nothing'."""
-    return None if cell.lower() in _EMPTY else cell or None
-
-
-def _readings(path: Path) -> Iterator[Rows]:
-    """Each way to see the file as rows: one for every sheet, or for every separator."""
-    data = read_bytes(str(path))
-    if path.suffix.lower() in (".parquet", ".xlsx", ".xlsm", ".xls"):
-        yield from (iter(enumerate(sheet, 1)) for sheet in _sheets(path, data))
-        return
-    from charset_normalizer import from_bytes
-
-    text = str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-    for separator in ",;\t|":
-        yield _delimited(path, text, separator)
-
-
-def _delimited(path: Path, text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            if row and row[-1].endswith("\n") and text.endswith(row[-1]):
-                raise csv.Error("a quote before here is never closed")
-            yield reader.line_num, row
-    except csv.Error as error:
-        raise FauxlensError(f"{path}, line {reader.line_num}: {error}.") from None
-
-
-def _sheets(path: Path, data: bytes) -> Sequence[Sequence[Sequence[object]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        if path.suffix.lower() == ".parquet":
-            import pyarrow.parquet as pq
-
-            table = pq.read_table(io.BytesIO(data))
-            return [[table.column_names, *zip(*(column.to_pylist() for column in table), strict=True)]]
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return [_unmerged(book.get_sheet_by_name(name, load_merged_cells=True)) for name in book.sheet_names]
-    except (CalamineError, ValueError, OSError) as error:
-        raise FauxlensError(f"{path} is not a readable {path.suffix} file: {error}") from None
-
-
-def _unmerged(sheet: Any) -> list[list[object]]:
-    """A cell merged down several rows holds for each of them."""
-    rows: list[list[object]] = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
-            row[column : column + 1] = rows[top][column : column + 1]
-    return rows
+def _distinct(cells: list[str]) -> Iterator[tuple[int, str]]:
+    """The place and header of each column that has one. A header that repeats gets a number."""
+    seen = Counter[str]()
+    for place, header in enumerate(cells):
+        seen[header] += 1
+        if header and not header.startswith(("Unnamed: ", "__index_level_")):  # pandas' row numbers
+            yield place, header if seen[header] == 1 else f"{header} ({seen[header]})"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
+from core.datasets.cells import value
 from core.datasets.matching import PathIndex
-from core.datasets.tables import Record, read_table, value
+from core.datasets.tables import Record, read_table
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import reading, writing
 from core.manifest.pictures import files
@@ -51,7 +52,7 @@ def import_predictions(
         raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
     if not 0 <= threshold <= 1:
         raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
-    records = read_table(table, _COLUMNS)
+    records = read_table(table, _COLUMNS).records()
     rows = [record for record in records if value(record.cells["probability"])]
     with workspace.lock():
         scores, unmatched = _match(workspace, table, rows)

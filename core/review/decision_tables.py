@@ -24,7 +24,9 @@ from core.review.reviewers import first_spellings
 PICKED = {"score": "score", "random": "random", NO_SCORE: None}
 """What a table may say about how an image was chosen for review, and what is stored for it."""
 _HASHES = ("sha256", "pixel_hash")
-_OPTIONAL = {name: () for name in COLUMNS if name != "decision"} | {"path": ("file", "filename", "image")}
+_OPTIONAL = {name: () for name in COLUMNS if name != "decision"} | {
+    "path": ("path", "file", "filename", "image")
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def read_decisions(
     """
     if picked not in PICKED:
         raise UsageError(f"picked must be one of {', '.join(PICKED)}, not {picked!r}.")
-    records = read_table(table, {"decision": ("decision", "label")}, _OPTIONAL)
+    records = read_table(table, {"decision": ("decision", "label")}, _OPTIONAL).records()
     records = [record for record in records if record.cells["decision"]]
     defaults = {"reviewer": reviewer, "picked": picked, "queue": "import", "created_at": now()}
     checked = [_checked(table, record, defaults) for record in records]

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import openpyxl
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from core.datasets.declared import Declared
 from core.datasets.label_tables import read_labels
 from core.datasets.matching import PathIndex
+from core.datasets.roots import RootOptions
 from core.errors import FauxlensError
 
 FILES = PathIndex(["/set/a/café.jpg", "/set/b/2.jpg"], ["/set"])
@@ -12,11 +15,18 @@ CLEAN = "path,label,generator\na/café.jpg,real,\nb/2.jpg,fake,sdxl\n"
 EXPECTED = {"/set/a/café.jpg": Declared("real"), "/set/b/2.jpg": Declared("fake", generator="sdxl")}
 
 
+def declared(path, files=FILES, fake_value=None, **options):
+    described = read_labels(
+        str(path), files, RootOptions(fake_value=fake_value, **options), defaultdict(Declared)
+    )
+    return described.rows, described.unmatched
+
+
 @pytest.fixture
 def read(tmp_path):
-    def from_text(content, fake_value=None, files=FILES):
+    def from_text(content, fake_value=None, files=FILES, **options):
         (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_labels(str(tmp_path / "t.csv"), files, fake_value)
+        return declared(tmp_path / "t.csv", files, fake_value, **options)
 
     return from_text
 
@@ -50,7 +60,7 @@ def test_spreadsheets_and_parquet(tmp_path, suffix):
     frame = pd.DataFrame({"File Name": ["café.jpg", "2"], "Label": [0.0, 1.0], "Generator": [None, "sdxl"]})
     path = tmp_path / f"t.{suffix}"
     frame.to_excel(path, startrow=2) if suffix == "xlsx" else frame.to_parquet(path)
-    assert read_labels(str(path), FILES, "1") == (EXPECTED, [])
+    assert declared(path, fake_value="1") == (EXPECTED, [])
 
 
 @pytest.mark.parametrize(("fake_value", "labels"), [("1", ["real", "fake"]), ("0", ["fake", "real"])])
@@ -84,7 +94,7 @@ def test_a_merged_cell_labels_all_its_rows(tmp_path):
         book.active.append(row)
     book.active.merge_cells("B2:B3")
     book.save(tmp_path / "t.xlsx")
-    rows, _ = read_labels(str(tmp_path / "t.xlsx"), FILES, None)
+    rows, _ = declared(tmp_path / "t.xlsx")
     assert list(rows.values()) == [Declared("fake")] * 2
 
 
@@ -95,7 +105,7 @@ def test_a_name_that_fits_two_files_is_never_guessed(read):
 
 def test_a_row_for_another_folder_matches_nothing(read):
     rows, unmatched = read("path,label\na/2.jpg,real\n")
-    assert (rows, [record.line for record in unmatched]) == ({}, [2])
+    assert (rows, unmatched) == ({}, [(2, "a/2.jpg")])
 
 
 def test_a_pair_may_name_its_counterpart(read):

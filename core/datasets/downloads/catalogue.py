@@ -107,7 +107,7 @@ def _ai_vs_real(request: Request) -> list[Source]:
 
 def _ntire_layout(table: Path, subset: str = "") -> Layout:
     places = {"0": Place("real", subset), "1": Place("fake", subset)}
-    rows = read_table(table, {"image_name": (), "label": ()})
+    rows = read_table(table, {"image_name": (), "label": ()}).records()
     if odd := next((row for row in rows if row.cells["label"] not in places), None):
         raise FauxlensError(f"NTIRE has a label with no known meaning: {odd.cells['label']!r}.")
     by_name = {row.cells["image_name"]: places[row.cells["label"]] for row in rows}

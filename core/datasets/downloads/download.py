@@ -125,7 +125,7 @@ def _rows(name: str, entry: PublicSet, table: Path | None) -> list[str]:
         )
     if not table:
         return []
-    if not (rows := [row.cells[entry.column] for row in read_table(table, {entry.column: ()})]):
+    if not (rows := [row.cells[entry.column] for row in read_table(table, {entry.column: ()}).records()]):
         raise FauxlensError(f"{table} lists no images.")
     return rows
 

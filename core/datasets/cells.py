@@ -1,0 +1,112 @@
+"""The values in a table's columns: text, numbers and times, however they were written."""
+
+import json
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from core.errors import FauxlensError
+
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"})
+"""The ways to write 'nothing', in lower case."""
+# No leading zero, no plus sign and at most 15 digits: other digits are an id, which a number would alter.
+_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
+_DECIMAL_COMMA = r"-?((0|[1-9]\d{0,14})(,\d{1,2}|,\d{4,})?|0,\d{3})"  # 1,234 may be a thousand
+_YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b"
+
+
+def value(cell: str) -> str | None:
+    """A cell that holds a name or code, or None where it is one of the ways to write 'nothing'."""
+    return None if cell.lower() in EMPTY else cell
+
+
+def as_text(cell: object) -> str:
+    """One cell of a spreadsheet, a JSON file or a DataFrame."""
+    match cell:
+        case str():
+            return cell
+        case list() | dict() | tuple() | np.ndarray():
+            return json.dumps(cell.tolist() if isinstance(cell, np.ndarray) else cell, default=str)
+        case _ if pd.isna(cell):  # type: ignore[call-overload]
+            return ""
+        case bool() | np.bool_():
+            return str(cell).lower()
+        case float() if cell.is_integer():
+            return str(int(cell))
+        case datetime() if cell.tzinfo:
+            return cell.astimezone(UTC).strftime(TIME_FORMAT)
+        case datetime():
+            return cell.isoformat(timespec="seconds")
+        case date() | time():
+            return cell.isoformat()
+    return str(cell)
+
+
+def plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A column of any type as Int64, Float64 or text. Text is empty where a value is missing."""
+    kind = infer_dtype(column) if column.notna().any() else "empty"
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        numbers = column.astype("Float64")
+        if kind == "integer" and numbers.abs().max() < 2**63:
+            return column.astype("Int64")
+        if kind != "integer":
+            return _whole_if_possible(numbers)
+    if kind == "string":
+        return column.astype("str").fillna("")
+    return pd.Series([as_text(cell) for cell in column], column.index, "str")
+
+
+def inferred(text: "pd.Series[str]") -> "pd.Series[Any]":
+    """A column of text as numbers, if every cell that has a value is one."""
+    filled = text[~text.str.lower().isin(EMPTY)]
+    if len(filled) and any(filled.str.fullmatch(form).all() for form in (_NUMBER, _DECIMAL_COMMA)):
+        numbers = filled.str.replace(",", ".").astype("float64[pyarrow]").astype("Float64")
+        return _whole_if_possible(numbers).reindex(text.index)
+    return text
+
+
+def _whole_if_possible(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
+    numbers = numbers.where(np.isfinite(numbers.to_numpy("float64", na_value=np.nan)))
+    whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+    return numbers.astype("Int64") if whole else numbers
+
+
+def times(text: "pd.Series[str]", table: str) -> "pd.Series[str]":
+    """A column of dates or times, indexed by line, in `TIME_FORMAT`. A time without a zone is UTC."""
+    filled = text[~text.str.lower().isin(EMPTY)]
+    counted = filled.str.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}")
+    counts = filled[counted].astype("float64")  # Unix time, in seconds or milliseconds
+    unix = pd.to_datetime(counts.where(counts < 1e11, counts / 1000), unit="s", utc=True)
+    written = filled[~counted].str.replace(r"\s+", " ", regex=True)
+    parsed = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
+    others = written[parsed.isna()]
+    day_first = _day_first(others, table)
+    # The parser fills in whatever is missing, so it gets only cells with a year, a month and a day.
+    whole = others[others.str.contains(r"\d+[./-]\d+[./-]\d+|[A-Za-z]{3}.*\d{4}|\d-[A-Za-z]{3}-\d\d")]
+    rest = pd.to_datetime(whole, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+    moments = pd.concat([part.dt.as_unit("s") for part in (unix, parsed.dropna(), rest.dropna())])
+    if len(unread := filled.drop(moments.index)):
+        raise FauxlensError(
+            f"{table}, line {unread.index[0]}: {text.name} is {unread.iloc[0]!r}, which is not a date. "
+            "Write it as 2026-01-31 or 2026-01-31T09:30:00Z, or leave it empty."
+        )
+    iso = np.datetime_as_string(moments.dt.tz_localize(None).to_numpy(), timezone="UTC")
+    return pd.Series(iso, moments.index, "str").reindex(text.index, fill_value="")
+
+
+def _day_first(written: "pd.Series[str]", table: str) -> bool:
+    """Whether dates such as 01/02/2026 start with the day. Other cells of the column must show it."""
+    parts = written.str.extract(_YEAR_LAST).dropna().astype(int)
+    dotted = written.str.match(r"\d\d?\.\d\d?\.").any()  # no country puts the month first with dots
+    day_first, month_first = bool(dotted or (parts[0] > 12).any()), bool((parts[1] > 12).any())
+    if day_first == month_first and len(unclear := parts[parts[0] != parts[1]]):
+        line = unclear.index[0]
+        raise FauxlensError(
+            f"{table}, line {line}: {written.name} is {written[line]!r}, and either number could be "
+            "the month. Write dates as 2026-01-31."
+        )
+    return day_first
