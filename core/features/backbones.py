@@ -1,5 +1,9 @@
 """Pretrained networks by their timm name, and the device and precision to run them with."""
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -9,15 +13,44 @@ import torch
 from core.errors import FauxlensError
 from core.features import weights
 from core.features.weights import WeightsFile
+from core.parallel import WORKERS_VARIABLE
 
 # For the pickled files that timm names, the safetensors copy that their repositories hold.
 _SAFETENSORS = {None: "model.safetensors", "open_clip_pytorch_model.bin": "open_clip_model.safetensors"}
+DEVICE_VARIABLE = "FAUXLENS_DEVICE"
+# Only CUDA's allocator has an exception of its own; CUDA's driver, MPS and the CPU raise RuntimeError.
+_NO_MEMORY = "out of memory", "can't allocate memory", "not enough memory"
+_accelerator = threading.RLock()
 
 
 @cache
 def device() -> torch.device:
-    """CUDA or Apple's MPS where present, else the CPU."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """CUDA or Apple's MPS where present, else the CPU, unless the environment names one."""
+    best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    asked = os.environ.get(DEVICE_VARIABLE, "").lower() or best.type
+    if asked not in (usable := dict.fromkeys(["cpu", best.type])):
+        raise FauxlensError(f"{DEVICE_VARIABLE} is {asked!r}. This machine has: {', '.join(usable)}.")
+    return torch.device(asked)
+
+
+@contextmanager
+def using_device() -> Iterator[None]:
+    """For all work on the device, from moving the input there to fetching the result.
+
+    An accelerator takes one thread at a time: MPS crashes with more, and CUDA would hold a batch for each.
+    """
+    on_cpu = device().type == "cpu"
+    try:
+        with nullcontext() if on_cpu else _accelerator:
+            yield
+    except RuntimeError as error:
+        if not any(words in str(error) for words in _NO_MEMORY):
+            raise
+        remedy = f"{WORKERS_VARIABLE}=1" if on_cpu else f"{DEVICE_VARIABLE}=cpu"
+        raise FauxlensError(
+            f"The {device().type.upper()} device ran out of memory. Close other programs that use it, "
+            f"lower the `batch` setting if you are fine-tuning, or set {remedy}."
+        ) from error
 
 
 @cache

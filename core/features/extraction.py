@@ -1,16 +1,17 @@
 """Feature vectors for samples: from the cache where it has them, else from the backbone."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import UnreadableImageError
-from core.features import cache
+from core.features import cache, runtime
 from core.features.cache import Vector
 from core.features.extractor import Extractor
 from core.features.samples import Sample, equalised
@@ -40,15 +41,44 @@ def extract(
     return rows
 
 
+def places(
+    extractor: Extractor, views: Sequence[Sequence[NDArray[np.uint8]]], pooled: bool = False
+) -> list[NDArray[np.float32]]:
+    """Each layer's class token and its answer at each place, as parts shaped [image, place, channel].
+
+    `views` has what `Extractor.views` made of each image. A vector is its parts' means, joined.
+    """
+    parts = []
+    for backbone, batch in zip(extractor.backbones, zip(*views, strict=True), strict=True):
+        if backbone.precision == "int8":
+            parts += runtime.parts(backbone, np.stack(batch), pooled)
+        else:
+            from core.features import network
+
+            parts += network.parts(backbone, np.stack(batch), pooled)
+    return parts
+
+
+@contextmanager
+def _batch_size(extractor: Extractor, images: int) -> Iterator[int]:
+    """How many images a worker takes at once. For torch, it also shares out the cores meanwhile."""
+    if all(backbone.precision == "int8" for backbone in extractor.backbones):
+        yield 1
+        return
+    from core.features import network
+
+    size = network.batch_size(extractor)
+    with network.one_thread_each(ceil(images / size)):
+        yield size
+
+
 def _fresh(
     extractor: Extractor, numbered: list[tuple[int, Sample]], quality: int | None, cache_dir: Path | None
 ) -> Iterator[tuple[int, Vector]]:
     """Compute vectors, and cache them as they come so that a killed run loses little."""
-    from core.features import network
-
-    batches, samples = list(batched(numbered, network.batch_size(extractor))), dict(numbered)
-    title = "Reading features" if len(batches) > 1 else ""
-    with network.one_thread_each(len(batches)), progress(title, len(numbered)) as advance:
+    samples, title = dict(numbered), "Reading features" if len(numbered) > SAVE_EVERY else ""
+    with _batch_size(extractor, len(numbered)) as size, progress(title, len(numbered)) as advance:
+        batches = list(batched(numbered, size))
         computed = parallel_map(partial(_compute, extractor, quality), batches, local="threads")
         for rows in batched(chain.from_iterable(computed), SAVE_EVERY):
             keep = [(key, jpeg, vector) for i, jpeg, vector in rows if (key := samples[i].key)]
@@ -62,8 +92,6 @@ def _compute(
     extractor: Extractor, quality: int | None, numbered: list[tuple[int, Sample]]
 ) -> list[tuple[int, int, Vector]]:
     """Each readable sample's number, the JPEG pass that it was given, and its vector."""
-    from core.features import network
-
     passes, views = {}, []
     for index, sample in numbered:
         with suppress(UnreadableImageError):
@@ -72,5 +100,5 @@ def _compute(
             passes[index] = (quality or cache.NO_PASS) if picture.lossless else cache.LOSSY
     if not views:
         return []
-    vectors = network.run(extractor, views)
+    vectors = np.concatenate(places(extractor, views, pooled=True), 2)[:, 0].astype(np.float16)
     return list(zip(passes, passes.values(), vectors, strict=True))

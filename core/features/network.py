@@ -1,4 +1,4 @@
-"""Running a frozen backbone, only as deep as the layers that are read."""
+"""Running a frozen backbone in torch, only as deep as the layers that are read."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from core.errors import FauxlensError
 from core.features import backbones
-from core.features.extractor import TOKEN_ONLY, Backbone, Extractor
+from core.features.extractor import MEAN_ONLY, OUTPUT, TOKEN_ONLY, Backbone, Extractor
 
-Views = Sequence[Sequence[NDArray[np.uint8]]]
-"""For each image, what `Extractor.views` made of it."""
 _loading = threading.Lock()
 _pass = threading.local()  # what this thread's forward pass has read so far
 
@@ -42,28 +40,25 @@ def one_thread_each(batches: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def run(extractor: Extractor, views: Views) -> NDArray[np.float16]:
-    """One vector for each image."""
-    pooled = [part.mean(1, dtype=torch.float32) for part in places(extractor, views)]
-    return torch.cat(pooled, 1).cpu().numpy().astype(np.float16)
-
-
-def places(extractor: Extractor, views: Views) -> list[torch.Tensor]:
+def places(extractor: Extractor, views: Sequence[Sequence[NDArray[np.uint8]]]) -> list[torch.Tensor]:
     """Each layer's class token, if it has one, and its answer at each place: [image, place, channel]."""
     batches = zip(extractor.backbones, zip(*views, strict=True), strict=True)
-    return [part for backbone, batch in batches for part in _places(backbone, np.stack(batch))]
+    return [torch.tensor(part) for b, batch in batches for part in parts(b, np.stack(batch), pooled=False)]
 
 
 @torch.inference_mode()
-def _places(backbone: Backbone, views: NDArray[np.uint8]) -> list[torch.Tensor]:
+def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[NDArray[np.float32]]:
+    """See `extraction.places`. With `pooled`, each part has one place, which is the mean of all."""
     dtype = backbones.fast_dtype()
-    with _loading:
+    with backbones.using_device(), _loading:
         network = _network(backbone, dtype)
-    pixels = torch.tensor(views).to(backbones.device()) / 255
-    pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
-    pixels = pixels.permute(0, 3, 1, 2).to(dtype)
     try:
-        return _parts(network, backbone.layers, pixels)
+        with backbones.using_device():
+            pixels = torch.tensor(views).to(backbones.device()) / 255
+            pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
+            found = read_layers(network, backbone.layers, pixels.permute(0, 3, 1, 2).to(dtype))
+            found = [part.mean(1, True, dtype=torch.float32) if pooled else part.float() for part in found]
+            return [part.cpu().numpy() for part in found]
     except (AssertionError, LookupError, RuntimeError) as error:
         raise FauxlensError(
             f"{backbone.name} cannot be read at {backbone.size} px and {list(backbone.layers)}: "
@@ -71,51 +66,63 @@ def _places(backbone: Backbone, views: NDArray[np.uint8]) -> list[torch.Tensor]:
         ) from error
 
 
-def _parts(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[torch.Tensor]:
+def read_layers(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[torch.Tensor]:
+    """The parts that a network from `hooked` gives for normalised pixels."""
     if not layers:
         return [network(pixels)[:, None]]
     read = _pass.read = {}
     with suppress(_DeepEnoughError):
         network(pixels)
     del _pass.read
-    parts, prefix = [], getattr(network, "num_prefix_tokens", 0)
+    found, prefix = [], getattr(network, "num_prefix_tokens", 0)
     for name in layers:
         tokens = read[name]
+        if name == OUTPUT:
+            found.append(tokens[:, None])
+            continue
         if tokens.ndim != 3:
             channels_last = getattr(network, "output_fmt", "") == "NHWC"
             tokens = tokens.flatten(1, 2) if channels_last else tokens.flatten(2).mT
         # Normalised, so that the few tokens with huge values do not drown the mean.
         tokens = torch.layer_norm(tokens, tokens.shape[-1:])
-        if prefix:
-            parts.append(tokens[:, :1])
+        if prefix and not name.endswith(MEAN_ONLY):
+            found.append(tokens[:, :1])
         if not name.endswith(TOKEN_ONLY):
-            parts.append(tokens[:, prefix:])
-    return parts
+            found.append(tokens[:, prefix:])
+    return found
 
 
-@lru_cache(maxsize=4)
-def _network(backbone: Backbone, dtype: torch.dtype) -> Any:
+def hooked(backbone: Backbone) -> Any:
+    """The network on the CPU, ready for `read_layers`."""
     # Drawing random weights, only to overwrite them, is two thirds of the time that a ViT takes to load.
     plain_vit = timm.models.is_model_in_modules(backbone.name, ["vision_transformer"])
     options: dict[str, Any] = {"weight_init": "skip"} if plain_vit else {}
+    options |= {} if OUTPUT in backbone.layers else {"num_classes": 0}
     weights = backbone.weights or backbones.pin(backbone.name)
-    network = backbones.create(backbone.name, weights, num_classes=0, **options)
+    network = backbones.create(backbone.name, weights, **options)
     if hasattr(network, "set_input_size"):
         network.set_input_size(img_size=(backbone.size, backbone.size))
     modules = dict(network.named_modules())
     if getattr(network, "num_prefix_tokens", 0):
-        modules |= {name + TOKEN_ONLY: module for name, module in modules.items()}
+        modules |= {name + end: module for name, module in modules.items() for end in (TOKEN_ONLY, MEAN_ONLY)}
+    modules[OUTPUT] = network
     for name in backbone.layers:
         if name not in modules:
             raise FauxlensError(
                 f"{backbone.name} has no layer {name!r}. Set `layers` to its modules' names, or to []."
             )
         modules[name].register_forward_hook(partial(_read, name, len(set(backbone.layers))))
+    return network.eval()
+
+
+@lru_cache(maxsize=4)
+def _network(backbone: Backbone, dtype: torch.dtype) -> Any:
+    network = hooked(backbone)
     if backbones.device().type == "cpu" and dtype == torch.bfloat16:
-        for module in modules.values():
+        for module in network.modules():
             if hasattr(module, "fused_attn"):
                 module.fused_attn = False  # torch's fused CPU kernel takes twice as long in bfloat16
-    return network.eval().to(backbones.device(), dtype)
+    return network.to(backbones.device(), dtype)
 
 
 def _read(name: str, wanted: int, _module: object, _inputs: object, output: torch.Tensor) -> None:

@@ -65,13 +65,14 @@ def latest(repository: str, file: str) -> WeightsFile:
     """Download a repository's newest version of a file, and pin it. Offline, it is the version on disk."""
     path = _download(repository, file, None)
     revision = path.parents[file.count("/")].name  # the cache keeps a file in snapshots/REVISION/
-    return WeightsFile(repository=repository, file=file, revision=revision, sha256=_sha256(path))
+    return WeightsFile(repository=repository, file=file, revision=revision, sha256=checksum(path))
 
 
-def fetch(weights: WeightsFile) -> None:
+def fetch(weights: WeightsFile) -> Path:
     """Download the file unless it is on disk already, and check it."""
-    _download(weights.repository, weights.file, weights.revision)
+    path = _download(weights.repository, weights.file, weights.revision)
     check(weights)
+    return path
 
 
 def check(weights: WeightsFile) -> None:
@@ -79,11 +80,16 @@ def check(weights: WeightsFile) -> None:
     from huggingface_hub import try_to_load_from_cache
 
     path = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
-    if isinstance(path, str) and (found := _sha256(Path(path))) != weights.sha256:
+    if isinstance(path, str) and (found := checksum(Path(path))) != weights.sha256:
         raise FauxlensError(
             f"The backbone's weights in {path} have been altered: their SHA-256 is {found}, not "
             f"{weights.sha256}. Delete {Path(path).resolve()}, and they will be downloaded again."
         )
+
+
+def user_cache_dir() -> Path:
+    """Where what is made from the weights is kept, for all of a user's workspaces."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fauxlens"
 
 
 def forget_checksums() -> None:
@@ -105,8 +111,8 @@ def _download(repository: str, file: str, revision: str | None) -> Path:
         ) from error
 
 
-def _sha256(path: Path) -> str:
-    """Hashing takes seconds, so the result is kept until the file is written to or replaced."""
+def checksum(path: Path) -> str:
+    """The SHA-256. Hashing takes seconds, so the result is kept until the file is written to."""
     try:
         stat = path.stat()
         state = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
@@ -123,4 +129,4 @@ def _sha256(path: Path) -> str:
 
 
 def _checksums_dir() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fauxlens" / "checksums"
+    return user_cache_dir() / "checksums"
