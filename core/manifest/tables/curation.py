@@ -1,4 +1,4 @@
-"""Duplicate edges, what people said about them, and named selections."""
+"""Duplicate edges, what people said about them, look-alikes, and named selections."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -41,6 +41,22 @@ class Separation(Base):
     reviewer: Mapped[str]
     note: Mapped[str | None]
     created_at: Mapped[Timestamp]
+
+
+class LookAlike(Base):
+    """Two pictures that are no copies, but too alike for different splits. The smaller id comes first."""
+
+    __tablename__ = "look_alikes"
+    first_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True)
+    second_id: Mapped[int] = mapped_column(ForeignKey("pictures.id"), primary_key=True, index=True)
+    similarity: Mapped[float]
+
+
+class LookAlikeSearch(Base):
+    """A picture that has been searched for look-alikes."""
+
+    __tablename__ = "look_alike_searches"
+    picture_id: Mapped[PictureKey]
 
 
 class Selection(Base):
