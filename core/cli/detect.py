@@ -1,14 +1,18 @@
 """`train` and `score`."""
 
 import json
+import sys
 from contextlib import suppress
+from dataclasses import astuple, fields
+from io import TextIOWrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from core.cli.terminal import AsJson, report, table, workspace
 from core.errors import FauxlensError, UsageError
+from core.spreadsheet import write_csv
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -59,6 +63,7 @@ def score(
     model: Annotated[
         str | None, typer.Option(help="A model's name or folder. [default: the champion, else the starter]")
     ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score images without adding them. It needs no workspace.
@@ -67,13 +72,19 @@ def score(
     fauxlens score photo.jpg downloads/ --json
     """
     from core.models import registry
-    from core.models.scoring import score_paths
+    from core.models.scoring import ScoredFile, score_paths
 
+    if as_csv and as_json:
+        raise UsageError("Give either --csv or --json.")
     loaded = registry.load(Workspace.current(), model)
     rows = list(score_paths(loaded, paths))
     if not rows:
         raise FauxlensError(f"There are no images in {', '.join(map(str, paths))}.")
-    report(rows, as_json, lambda rows: _describe_scores(rows, loaded.card.threshold))
+    if as_csv:
+        cast(TextIOWrapper, sys.stdout).reconfigure(newline="")
+        write_csv(sys.stdout, [field.name for field in fields(ScoredFile)], map(astuple, rows))
+    else:
+        report(rows, as_json, lambda rows: _describe_scores(rows, loaded.card.threshold))
     if all(row.probability is None for row in rows):
         raise FauxlensError(f"No image could be read. {rows[0].path}: {rows[0].reason}.")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from core.cli.add_model import add
 from core.cli.terminal import AsJson, report, table, workspace
 from core.workspace import Workspace
 
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(models, name="models", help="List, inspect, promote, roll back, verify and import models.")
+app.add_typer(models, name="models", help="List, add, inspect, promote, export and delete models.")
+models.command()(add)
 Name = Annotated[str | None, typer.Argument(metavar="[MODEL]", help="[default: the champion]")]
 
 
@@ -95,6 +97,21 @@ def verify(name: Name = None, as_json: AsJson = False) -> None:
 
     card, folder = (ask(Workspace.current(), name) for ask in (registry.verify, registry.folder))
     report({"path": folder, "ok": True, "card": card}, as_json, lambda _: f"The model in {folder} is sound.")
+
+
+@models.command()
+def delete(name: Annotated[str, typer.Argument(metavar="MODEL")], as_json: AsJson = False) -> None:
+    """Delete a model with its scores and results. The champion and all decisions stay.
+
+    \b
+    fauxlens models delete auto-1
+    """
+    from core.models.deletion import delete_model
+    from core.models.registry import resolve
+
+    name = resolve(workspace(), name)
+    delete_model(workspace(), name)
+    report({"deleted": name}, as_json, lambda _: f"Deleted {name}, with its scores and results.")
 
 
 @models.command("import")

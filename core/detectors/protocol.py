@@ -58,11 +58,13 @@ class Output:
     """Uncalibrated log-odds of fake, one for each sample; NaN where a file could not be read.
 
     `unfamiliar` marks images far from the training set; `members` holds the log-odds of the parts.
+    A detector that gives `probabilities` itself has them kept exactly, until it is calibrated.
     """
 
     logits: Floats
     unfamiliar: Flags | None = None
     members: Mapping[str, Floats] = field(default_factory=dict)
+    probabilities: Floats | None = None
 
 
 class Detector(Protocol):

@@ -2,20 +2,20 @@
 
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import select
 
 from core.errors import UsageError
 from core.features import cache
 from core.maintenance.backups import list_backups
 from core.manifest.copies import expire_copies
-from core.manifest.database import reading, writing
-from core.manifest.tables.audits import Audit, ExperimentScore
-from core.manifest.tables.base import references
+from core.manifest.database import reading
 from core.manifest.tables.models import ModelRow
 from core.manifest.tables.runs import Run
+from core.models.deletion import ChampionError, delete_model
 from core.models.promotion import predecessor
 from core.workspace import Workspace
 
@@ -67,7 +67,8 @@ def prune(
         if dry_run:
             return Pruned(max(0, before - cap), models, backups, copies)
         for name in models:
-            _delete_model(workspace, name)
+            with suppress(ChampionError):  # promoted a moment ago
+                delete_model(workspace, name)
         for path in (*backups, *sorted(workspace.jobs_dir.glob("[0-9]*"))[:-JOBS], *_drafts(workspace)):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         if before <= cap:
@@ -84,28 +85,6 @@ def _expired(workspace: Workspace, keep: int, any_model: bool) -> list[str]:
         rows = [row for row in connection.execute(query) if (workspace.models_dir / row.name).is_dir()]
     spared = predecessor(workspace)
     return [row.name for row in rows[keep:] if not row.is_champion and row.name != spared]
-
-
-def _delete_model(workspace: Workspace, name: str) -> None:
-    """Its rows go before its bundle, so a kill between the two leaves no model that cannot load."""
-    with writing(workspace) as connection:
-        model = connection.execute(select(ModelRow).where(ModelRow.name == name)).one()
-        if model.is_champion:  # promoted a moment ago
-            return
-        connection.execute(delete(Audit).where(Audit.model_id == model.id))
-        connection.execute(
-            delete(ExperimentScore).where(
-                ExperimentScore.experiment.startswith(f"edit:{name}:", autoescape=True)
-            )
-        )
-        connection.execute(
-            update(ModelRow).where(ModelRow.parent_id == model.id).values(parent_id=model.parent_id)
-        )
-        for column in references(ModelRow):
-            clear = update(column.table).values({column: None}) if column.nullable else delete(column.table)
-            connection.execute(clear.where(column == model.id))
-        connection.execute(delete(ModelRow).where(ModelRow.id == model.id))
-    shutil.rmtree(workspace.models_dir / name)
 
 
 def _drafts(workspace: Workspace) -> list[Path]:

@@ -18,7 +18,8 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from core.detectors import recipes
+from core.detectors import added, recipes
+from core.detectors.added.detector import NotRunnableError
 from core.detectors.protocol import Strict, Tensors
 from core.errors import FauxlensError
 from core.models.model import LABEL_ORDER, Card, Model
@@ -40,7 +41,7 @@ _FIELD_NAMES = {
 
 
 class FittedImage(NamedTuple):
-    """An image behind a model, as it was labelled then. `role` is train or val."""
+    """An image behind a model, as it was labelled then. `role` is train, val or starter."""
 
     sha256: str
     role: str
@@ -113,8 +114,11 @@ def read_parts(folder: Path) -> tuple[Card, Tensors]:
 def read(folder: Path) -> Model:
     """The model in a bundle, after every check of the folder and of its backbones' downloaded weights."""
     card, tensors = read_parts(folder)
+    restore = added.restore if card.method == added.ADDED else recipes.method(card.method).restore
     try:
-        detector = recipes.method(card.method).restore(card.detector, tensors)
+        detector = restore(card.detector, tensors)
+    except NotRunnableError as error:
+        raise NotRunnableError(f"The model {folder.name} cannot run here: {error}") from None
     except (ValueError, KeyError) as error:
         raise _refusal(folder, f"its architecture does not fit its weights ({error})") from error
     return Model(detector, card, folder.name)

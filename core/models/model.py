@@ -41,6 +41,10 @@ class Card(Strict):
     images: dict[str, int] = Field(default_factory=dict)
     seed: int = 0
     selection: str | None = None
+    started_from: str | None = None
+    """The model whose head this one's began as."""
+    licences: dict[str, str] | None = None
+    """For each source of training images: where it is from, and its stated licence."""
     history: list[dict[str, float]] = Field(default_factory=list)
     notes: str = ""
     versions: dict[str, str]
@@ -82,6 +86,8 @@ class Model:
         """Calibrated scores for some thousands of samples at most."""
         output = self.detector.score(samples, context or Context())
         probability = self.card.calibration.probability(output.logits)
+        if output.probabilities is not None and self.card.calibration == Calibration():
+            probability = output.probabilities
         far = np.zeros(len(samples), bool) if output.unfamiliar is None else output.unfamiliar
         differences = [
             self._wrong_size(sample.short_side) or ("unlike the training images" if is_far else "")

@@ -1,12 +1,14 @@
 """Scoring the manifest's images, and keeping the scores."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.dialects.sqlite import insert
 
+from core.detectors.added import ADDED
+from core.detectors.added.detector import BATCH, NotRunnableError
 from core.detectors.calibration import Calibration
 from core.detectors.protocol import CHUNK, Context
 from core.features.samples import Sample
@@ -14,10 +16,11 @@ from core.manifest.database import reading, writing
 from core.manifest.filters import ImageRow, Query
 from core.manifest.pictures import first_files
 from core.manifest.tables.images import Image
-from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction, model_id
 from core.models import registry
 from core.models.model import Scores
 from core.models.records import link_images
+from core.parallel import batched
 from core.progress import say
 from core.workspace import Workspace
 
@@ -28,9 +31,17 @@ def predict(workspace: Workspace, model: str | None = None) -> int:
     """Score the usable images that a model has not scored yet, and say how many there were.
 
     With no name it is the champion, or the starter while the workspace has no model.
+    A function that cannot run here scores nothing, and its stored scores stay in use.
     """
     name = registry.admit(workspace, model or registry.champion(workspace) or registry.STARTER)
-    done, unreadable = score_files(workspace, name, first_files())
+    try:
+        done, unreadable = score_files(workspace, name, first_files())
+    except NotRunnableError as error:
+        with reading(workspace) as connection:
+            if not connection.scalar(select(exists().where(Prediction.model_id == model_id(name)))):
+                raise
+        say(f"Some images have no score from {name}, so only its stored scores are used. {error}")
+        return 0
     if unreadable:
         named = [f"Set aside {path}: {reason}." for path, reason in islice(unreadable.items(), NAMED)]
         total = f"Files without a score: {len(unreadable):,}. Run `fauxlens ingest` to record what changed."
@@ -54,8 +65,11 @@ def score_files(workspace: Workspace, name: str, files: Query) -> tuple[int, dic
     unreadable: dict[str, str] = {}
     with writing(workspace) as connection:  # the new images may be some that it was trained on elsewhere
         link_images(connection, row.id, registry.folder(workspace, name))
-    for rows in _chunks(workspace, missing):
-        say(f"Scoring with {name}: {done:,} of {total:,} done")
+    # A detector from elsewhere may fail at any image, so each of its batches is stored at once.
+    size = BATCH if loaded.card.method == ADDED else CHUNK
+    for rows in chain.from_iterable(batched(chunk, size) for chunk in _chunks(workspace, missing)):
+        if (done + len(unreadable)) % CHUNK == 0:
+            say(f"Scoring with {name}: {done:,} of {total:,} done")
         scores = loaded.score([Sample.from_row(image) for image in rows], Context(workspace.cache_dir))
         done += _store(workspace, row.id, [image.picture_id for image in rows], scores)
         for place in np.flatnonzero(np.isnan(scores.logit)).tolist():

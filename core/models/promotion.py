@@ -73,10 +73,13 @@ def set_champion(connection: Connection, model_id: int, cause: str) -> None:
 
 
 def _choose(workspace: Workspace, name: str, cause: str) -> Champion:
+    from core.detectors.added import ADDED
     from core.models import bundles, registry
 
     name = registry.admit(workspace, name)
-    bundles.read_parts(registry.folder(workspace, name))  # a damaged model must not become champion
+    card, _ = bundles.read_parts(registry.folder(workspace, name))  # a damaged model must not become champion
+    if card.method == ADDED:
+        registry.load(workspace, name)  # nor one that cannot run here
     with writing(workspace) as connection:
         set_champion(
             connection,

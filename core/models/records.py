@@ -41,7 +41,12 @@ def link_images(connection: Connection, model_id: int, folder: Path) -> None:
         where=(rows.excluded.role == "train") & (ModelImage.role != "train"),
     )
     for images in batched(bundles.read_images(folder), BATCH):
-        connection.execute(statement, [image._asdict() for image in images])
+        connection.execute(statement, [_as_linked(image)._asdict() for image in images])
+
+
+def _as_linked(image: FittedImage) -> FittedImage:
+    """A model that began as the starter has learned from the starter's images too."""
+    return image._replace(role="train") if image.role == "starter" else image
 
 
 def recorded_pictures(workspace: Workspace, folder: Path) -> set[tuple[str | None, str, str]]:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
-from sqlalchemy import Connection, delete, exists, insert, literal, select, update
+from sqlalchemy import ColumnElement, Connection, exists, insert, literal, select, update
 
+from core.detectors.added import ADDED
 from core.errors import FauxlensError, UsageError
 from core.features import weights
 from core.imaging.loader import DecodedImage
@@ -24,12 +25,14 @@ from core.manifest.tables.images import OWN_CONTENT, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.models import bundles, thresholds
 from core.models.bundles import FittedImage
+from core.models.deletion import delete_scores
 from core.models.evaluation_set import load_scored
 from core.models.model import Card, Model, unsure_band
 from core.models.records import link_images, with_pixel_hashes
 from core.workspace import Workspace
 
 CHAMPION, STARTER = "champion", "starter"
+RESERVED = (CHAMPION, STARTER)
 STARTER_FOLDER = Path(__file__).with_name(STARTER)
 
 
@@ -42,10 +45,15 @@ def champion(workspace: Workspace) -> str | None:
 def resolve(workspace: Workspace, name: str | None) -> str:
     """The name of one of the workspace's models, or of the starter, which has no row until `admit` runs."""
     name = champion(workspace) if name in (None, CHAMPION) else name
-    if name is None:
-        raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
     with reading(workspace) as connection:
         names = connection.scalars(select(ModelRow.name).order_by(ModelRow.id)).all()
+    if name is None and (others := [other for other in names if other != STARTER]):
+        raise FauxlensError(
+            f"There is no champion yet. Name a model ({', '.join(others)}), "
+            "or make one champion with `fauxlens models promote MODEL`."
+        )
+    if name is None:
+        raise FauxlensError(f"There is no model in {workspace.root} yet. Run `fauxlens train`.")
     if name not in (*names, STARTER):
         valid = ", ".join(dict.fromkeys([*names, STARTER]))
         raise UsageError(f"There is no model named {name!r}. Choose from: {valid}.")
@@ -71,11 +79,10 @@ def _admit_starter(workspace: Workspace) -> None:
             return
     with writing(workspace) as connection:
         if (row := connection.execute(query).first()) is None:
-            _record(connection, STARTER_FOLDER)
+            record(connection, STARTER_FOLDER)
         elif release(row.card) != made:
             connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
-            for table in (Prediction, ModelImage):
-                connection.execute(delete(table).where(table.model_id == row.id))
+            delete_scores(connection, row.id, STARTER)
             link_images(connection, row.id, STARTER_FOLDER)
 
 
@@ -171,17 +178,22 @@ def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
             "images": counts,
             "created_at": datetime.now(UTC),
         }
-        path = _new_folder(workspace, old.recipe)
+        path = _new_folder(workspace, re.sub(r"-\d+$", "", name) if old.method == ADDED else old.recipe)
         images = with_pixel_hashes(workspace, chain(bundles.read_images(source), added))
         bundles.write(path, old.model_copy(update=changes), tensors, images)
-        low, high = unsure_band(threshold)
-        unsure = Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
+        unsure = unsure_at(threshold)
         with _adding(workspace, path, parent_id=parent, fingerprint=fingerprint) as (connection, model_id):
             columns = {column.name: column for column in Prediction.__table__.c}
             copied: dict[str, Any] = columns | {"model_id": literal(model_id), "unsure": unsure}
             rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
             connection.execute(insert(Prediction).from_select(list(copied), rows))
     return path.name
+
+
+def unsure_at(threshold: float) -> ColumnElement[bool]:
+    """Whether a stored prediction is unsure under this threshold."""
+    low, high = unsure_band(threshold)
+    return Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
 
 
 def _unrecorded_validation(connection: Connection, name: str) -> list[FittedImage]:
@@ -207,13 +219,14 @@ def _adding(workspace: Workspace, path: Path, **columns: object) -> Iterator[tup
     """Record a new bundle in one transaction with the block; if that fails, the bundle goes too."""
     try:
         with writing(workspace) as connection:
-            yield connection, _record(connection, path, **columns)
+            yield connection, record(connection, path, **columns)
     except BaseException:
         shutil.rmtree(path)
         raise
 
 
-def _record(connection: Connection, path: Path, **columns: object) -> int:
+def record(connection: Connection, path: Path, **columns: object) -> int:
+    """Give the bundle at `path` its row, and return the row's id."""
     saved = bundles.read_card(path)
     row = {"name": path.name, "recipe": saved.recipe, "threshold": saved.threshold, **columns}
     added = insert(ModelRow).values(card=saved.model_dump(mode="json"), **row).returning(ModelRow.id)

@@ -1,21 +1,25 @@
 """Scoring files without adding them to a workspace."""
 
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
-from core.datasets.scan import Found, scan
+from core.datasets.scan import scan
 from core.detectors.protocol import CHUNK
-from core.errors import UnreadableImageError
+from core.errors import UnreadableImageError, UsageError
 from core.features.samples import Sample
 from core.imaging.containers import read_bytes
-from core.imaging.loader import FORMATS, load
+from core.imaging.loader import FORMATS, DecodedImage, decode, load
 from core.models.model import Model, verdict
 from core.parallel import batched
+
+LOSSY = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+IN_MEMORY = 64  # images that are scored at once where they may all be decoded already
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,53 @@ class ScoredFile:
 def score_paths(model: Model, paths: Iterable[str | Path]) -> Iterator[ScoredFile]:
     """Score the images in these files, folders and archives."""
     for files in batched(scan(paths), CHUNK):
-        opened = {found.path: _sample(found) for found in files}
-        samples = {path: sample for path, sample in opened.items() if isinstance(sample, Sample)}
-        scores = model.score(list(samples.values()))
-        positions = {path: position for position, path in enumerate(samples)}
-        for path, sample in opened.items():
-            if isinstance(sample, Sample) and not np.isnan(scores.logit[positions[path]]):
-                yield ScoredFile(path, **vars(verdict(scores, positions[path])), model=model.name)
-            else:
-                reason = scores.reasons[positions[path]] if isinstance(sample, Sample) else sample
-                yield ScoredFile(path, None, None, True, reason, model.name)
+        yield from _score(model, [(found.path, found.problem or _sample(found.path)) for found in files])
 
 
-def _sample(found: Found) -> Sample | str:
+def score_images(model: Model, images: Iterable[str | Path | Image.Image]) -> Iterator[ScoredFile]:
+    """One row for each path or PIL image, in order. A path must name one image, not a folder."""
+    for chunk in batched(images, IN_MEMORY):
+        yield from _score(model, [_named_sample(image) for image in chunk])
+
+
+def _score(model: Model, opened: Sequence[tuple[str, Sample | str]]) -> Iterator[ScoredFile]:
+    """Each name comes with its sample, or with the reason why there is none."""
+    scores = model.score([sample for _, sample in opened if isinstance(sample, Sample)])
+    places = count()
+    for path, sample in opened:
+        if not isinstance(sample, Sample):
+            yield ScoredFile(path, None, None, True, sample, model.name)
+        elif np.isnan(scores.logit[place := next(places)]):
+            yield ScoredFile(path, None, None, True, scores.reasons[place], model.name)
+        else:
+            yield ScoredFile(path, **vars(verdict(scores, place)), model=model.name)
+
+
+def _named_sample(image: str | Path | Image.Image) -> tuple[str, Sample | str]:
+    if isinstance(image, str | Path):
+        return str(image), _sample(str(Path(image).expanduser().absolute()))
+    if not isinstance(image, Image.Image):
+        raise UsageError(f"Give paths or PIL images to score, not a {type(image).__name__}.")
+    name = str(getattr(image, "filename", ""))
     try:
-        return found.problem or Sample(found.path, _short_side(found.path))
+        return name, Sample.of(_decoded(image))
+    except (UnreadableImageError, OSError, ValueError) as error:  # Pillow reads an opened file only now
+        return name, str(error)
+
+
+def _decoded(image: Image.Image) -> DecodedImage:
+    """The one loader turns it upright and converts its colours. It is lossy only if it says so itself."""
+    encoded = io.BytesIO()
+    exif, profile = Image.Exif(), image.info.get("icc_profile")
+    exif[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    format = "PNG" if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else "TIFF"
+    image.save(encoded, format, exif=exif, icc_profile=profile, compress_level=0)
+    return replace(decode(encoded.getvalue()), lossless=image.format not in LOSSY)
+
+
+def _sample(path: str) -> Sample | str:
+    try:
+        return Sample(path, _short_side(path))
     except UnreadableImageError as error:
         return str(error)
 

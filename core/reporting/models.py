@@ -1,8 +1,13 @@
 """The words for models, gate results and changes of champion, for the terminal and the Models page."""
 
+from typing import TYPE_CHECKING
+
 from core.models.gate import Judgement
 from core.models.history import Details, ModelEntry
 from core.stats.estimate import TOO_FEW
+
+if TYPE_CHECKING:
+    from core.models.adding import AddedModel
 
 CAUSES = {
     "gate": "passed the gate",
@@ -10,11 +15,30 @@ CAUSES = {
     "rollback": "rolled back to, and pinned",
     "release": "released from its pin",
 }
+_ADDED = {
+    "added": "Added {name}.",
+    "unchanged": "{name} has not changed, so it keeps its scores.",
+    "new threshold": "{name} has a new threshold, and keeps its scores.",
+    "replaced": "{name} has changed, so its earlier scores and results were deleted.",
+}
 _RESULTS = {True: "passed", False: "failed", None: TOO_FEW}
 
 
 def role(entry: ModelEntry) -> str:
     return "champion, pinned" if entry.pinned else "champion" if entry.is_champion else ""
+
+
+def added_sentences(added: "AddedModel") -> list[str]:
+    """What adding a model did, and what to do next."""
+    name = added.model
+    sentences = [_ADDED[added.outcome].format(name=name), f"It says fake from {added.threshold:.1%}."]
+    if added.is_champion:
+        sentences.append("It is the champion.")
+    if added.this_process_only:
+        sentences.append("Its function has no file, so only the process that added it can score new images.")
+    if not added.repeatable:
+        sentences.append("It gave different scores for the same images; a network may be in training mode.")
+    return [*sentences, f"Run `fauxlens evaluate --model {name}` to measure it."]
 
 
 def facts(details: Details) -> dict[str, str]:
@@ -29,6 +53,8 @@ def facts(details: Details) -> dict[str, str]:
         "threshold": f"{entry.threshold:.3f} ({card.get('policy', 'imported')})",
         "seed": str(card.get("seed", "")),
         "descends from": ", ".join(details.lineage),
+        "started from": card.get("started_from"),
+        "sources": "; ".join(f"{name}: {terms}" for name, terms in (card.get("licences") or {}).items()),
         "libraries": ", ".join(f"{name} {number}" for name, number in card.get("versions", {}).items()),
         "notes": card.get("notes"),
     }
