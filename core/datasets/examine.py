@@ -8,7 +8,8 @@ import PIL
 from core.errors import UnreadableImageError
 
 # Raise the number when the loader gives other pixels for the same file: ingest then hashes every file again.
-DECODER = f"1, Pillow {PIL.__version__}"
+# When it reads files that it used to refuse, add a revision that sets their stamps to -1.
+DECODER = f"2, Pillow {PIL.__version__}"
 
 
 class Examined(NamedTuple):
@@ -18,6 +19,8 @@ class Examined(NamedTuple):
     phash: str = ""
     blank: bool = False
     thumbnail: bytes = b""
+    corrected: bool = False
+    """See `DecodedImage.corrected`."""
 
 
 def examine(path: str) -> Examined:
@@ -39,4 +42,6 @@ def examine(path: str) -> Examined:
         "has_exif": decoded.exif is not None,
         "provenance": provenance.read_provenance(data, decoded) or None,
     }
-    return Examined(None, content, fingerprint.phash, fingerprint.blank, fingerprint.thumbnail)
+    return Examined(
+        None, content, fingerprint.phash, fingerprint.blank, fingerprint.thumbnail, decoded.corrected
+    )

@@ -1,4 +1,4 @@
-"""Hashing known files again, when the loader or Pillow has changed or they have no pixel hash yet."""
+"""Reading known files again, when the loader or Pillow has changed or they have no pixel hash yet."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,16 +11,24 @@ from core.errors import UnreadableImageError
 from core.manifest.database import reading, writing
 from core.manifest.merging import merge_pictures
 from core.manifest.pictures import files
+from core.manifest.tables.audits import Lightness
 from core.manifest.tables.curation import Compared
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Picture, Thumbnail
+from core.manifest.tables.models import ModelRow, Prediction
 from core.parallel import batched, parallel_map
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 500
+# Before loader 2, a lossless file's JPEG pass was never decoded at reduced size. That begins at four
+# times a backbone's input, and the smallest built-in one takes 176 px.
+REDUCED_FROM = 704
 
 
 def rehash(workspace: Workspace) -> None:
-    """Bring stored hashes up to date. Every file keeps its picture, and so its split and its decisions."""
+    """Bring stored hashes and provenance up to date, and drop what was computed from other pixels.
+
+    Every file keeps its picture, and so its split and its decisions. Later steps compute what is missing.
+    """
     outdated = select(Content.id).where(Content.decoder.is_distinct_from(DECODER))
     with reading(workspace) as connection:
         ids = connection.scalars(outdated.join(Image).where(Image.status == OK).distinct()).all()
@@ -28,14 +36,19 @@ def rehash(workspace: Workspace) -> None:
         _examine, _files(workspace, ids), "Hashing known images again", total=len(ids), chunk=16
     )
     for batch in batched(results, ROWS_A_COMMIT):
+        read = [(row, examined) for row, examined in batch if examined]
+        rescored = [row for row, examined in read if _has_other_pixels(row, examined) or _has_other_pass(row)]
+        _drop_features(workspace, [row.key for row in rescored])  # first, since a kill must not leave them
         with writing(workspace) as connection:
-            changed = [row.key for row, examined in batch if examined and _store(connection, row, examined)]
-        _drop_features(workspace, changed)
+            _drop_scores(connection, [row.id for row in rescored])
+            for row, examined in read:
+                _store(connection, row, examined)
 
 
 def _files(workspace: Workspace, content_ids: Sequence[int]) -> Iterator[Any]:
-    own = Content.id, Content.sha256, Content.pixel_hash, Content.width, Content.height
-    query = files(IMAGE_PATH, Picture.key, Thumbnail.pixels, *own).join(
+    own = Content.id, Content.sha256, Content.pixel_hash, Content.decoder
+    facts = Content.width, Content.height, Content.lossless
+    query = files(IMAGE_PATH, Picture.key, Thumbnail.pixels, *own, *facts).join(
         Thumbnail, Thumbnail.picture_id == Picture.id
     )
     for ids in batched(content_ids, ROWS_A_COMMIT):
@@ -46,14 +59,33 @@ def _files(workspace: Workspace, content_ids: Sequence[int]) -> Iterator[Any]:
         yield from rows
 
 
-def _store(connection: Connection, row: Any, examined: Examined) -> bool:
-    """Record one content's new hashes, and say whether its pixels differ from before."""
-    picture = connection.execute(select(Content.picture_id).where(Content.id == row.id)).scalar_one()
-    pixel_hash = (examined.content or {})["pixel_hash"]
+def _has_other_pixels(row: Any, examined: Examined) -> bool:
+    if row.pixel_hash is None:  # the loader of manifest format 0001 made no corrections
+        return examined.corrected
+    return bool(row.pixel_hash != (examined.content or {})["pixel_hash"])
+
+
+def _has_other_pass(row: Any) -> bool:
+    before_two = row.decoder is None or row.decoder.startswith("1,")
+    return bool(before_two and row.lossless and min(row.width, row.height) >= REDUCED_FROM)
+
+
+def _drop_scores(connection: Connection, content_ids: Sequence[int]) -> None:
+    """Imported scores stay: no model is here to compute them again, and our loader had no part in them."""
+    pictures = select(Content.picture_id).where(Content.id.in_(content_ids))
+    runnable = [row.id for row in connection.execute(select(ModelRow.id, ModelRow.card)) if row.card]
     connection.execute(
-        update(Content).where(Content.id == row.id).values(pixel_hash=pixel_hash, decoder=DECODER)
+        delete(Prediction).where(Prediction.model_id.in_(runnable), Prediction.picture_id.in_(pictures))
     )
-    if changed := row.pixel_hash not in (None, pixel_hash):
+
+
+def _store(connection: Connection, row: Any, examined: Examined) -> None:
+    picture = connection.execute(select(Content.picture_id).where(Content.id == row.id)).scalar_one()
+    content = examined.content or {}
+    pixel_hash = content["pixel_hash"]
+    names = ["pixel_hash", "decoder"] + ["provenance"] * (content["sha256"] == row.sha256)
+    connection.execute(update(Content).where(Content.id == row.id).values({n: content[n] for n in names}))
+    if _has_other_pixels(row, examined):
         connection.execute(
             update(Picture).where(Picture.id == picture).values(phash=examined.phash, blank=examined.blank)
         )
@@ -61,10 +93,10 @@ def _store(connection: Connection, row: Any, examined: Examined) -> bool:
             update(Thumbnail).where(Thumbnail.picture_id == picture).values(pixels=examined.thumbnail)
         )
         connection.execute(delete(Compared).where(Compared.picture_id == picture))
+        connection.execute(delete(Lightness).where(Lightness.picture_id == picture))
     twins = select(Content.picture_id).where(Content.pixel_hash == pixel_hash, Content.picture_id != picture)
     if twin := connection.scalar(twins):
         merge_pictures(connection, min(picture, twin), max(picture, twin))
-    return changed
 
 
 def _examine(row: Any) -> tuple[Any, Examined | None]:
@@ -79,12 +111,11 @@ def _examine(row: Any) -> tuple[Any, Examined | None]:
 
 def _has_thumbnail(row: Any) -> bool:
     """Manifest format 0001 knew a picture only by a thumbnail, which it made in this way."""
-    from core.imaging import hashes, loader
+    from core.imaging import containers, hashes, loader
 
     with suppress(UnreadableImageError):
-        return bool(
-            hashes.fingerprint(loader.load(row.path, 64).image, reducing_gap=4).thumbnail == row.pixels
-        )
+        stored = loader.decode(containers.read_bytes(row.path), 64, convert_colours=False)
+        return bool(hashes.fingerprint(stored.image, reducing_gap=4).thumbnail == row.pixels)
     return False
 
 

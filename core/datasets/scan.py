@@ -1,22 +1,25 @@
-"""Listing the images under folders, zip archives and Parquet files, without reading them."""
+"""Listing the images under folders, archives and Parquet files, without decoding them."""
 
 import os
 import re
+import tarfile
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from core.errors import FauxlensError
-from core.imaging.containers import image_column, member_name
+from core.datasets import archives
+from core.errors import FauxlensError, UnreadableImageError
+from core.imaging.containers import file_stamp, image_column
+from core.imaging.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from core.imaging.formats import SIGNATURE_BYTES, starts_as_image
 
-IMAGE_SUFFIXES = frozenset(
-    "jpg jpeg jpe jfif mpo png apng webp avif avifs heic heif hif tif tiff gif bmp".split()  # noqa: SIM905
+TABLE_NAMES = frozenset(
+    [f"labels.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet", "jsonl")]
+    + [f"metadata.{suffix}" for suffix in ("csv", "jsonl", "parquet")]
 )
-TABLE_NAMES = frozenset(f"labels.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet"))
-# Compressed images barely shrink in a zip, and raw ones by a few times; a bomb shrinks a thousandfold.
-MAX_EXPANSION, HARMLESS_BYTES = 100, 1 << 28
-_ESCAPES = re.compile(r"^[/\\]|^[a-zA-Z]:|(^|[/\\])\.\.([/\\]|$)")
+# A suffix that names a kind of file. The end of `photo.2024` or `a.jpg_large` does not, and nor does `bin`.
+_TELLING_SUFFIX = re.compile(r"\.(?!(bin|blob|dat)$)[a-z][a-z0-9]{0,9}$")
 
 
 class Found(NamedTuple):
@@ -55,11 +58,18 @@ def _hidden(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
-def _kind(name: str) -> str:
-    name = name.lower()
-    return (
-        "image" if name.rpartition(".")[2] in IMAGE_SUFFIXES else "table" if name in TABLE_NAMES else "other"
-    )
+def _found(path: str, size: int, stamp: int, start: Callable[[], bytes], problem: str | None = None) -> Found:
+    """A file's kind comes from its name. `start` reads its first bytes, where the name does not tell."""
+    name = path.rpartition("/")[2].lower()
+    if name.rpartition(".")[2] in IMAGE_SUFFIXES:
+        kind = "image"
+    elif name in TABLE_NAMES:
+        kind = "table"
+    else:
+        kind = "image" if size and not _TELLING_SUFFIX.search(name) and starts_as_image(start()) else "other"
+    if not path.isascii() and (text := path.encode(errors="backslashreplace").decode()) != path:
+        return Found(text, 0, 0, "its name is not valid UTF-8; rename it", kind)
+    return Found(path, size, stamp, problem, kind)
 
 
 def _folder(folder: str, skip: Collection[str], above: tuple[str, ...]) -> Iterator[Found]:
@@ -95,45 +105,34 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _file(path: str) -> Iterator[Found]:
-    name = path.rpartition("/")[2].lower()
-    kind = _kind(name)
-    if not path.isascii() and (text := path.encode(errors="backslashreplace").decode()) != path:
-        yield Found(text, 0, 0, "its name is not valid UTF-8; rename it", kind)
-        return
+def _file(path: str) -> list[Found]:
+    """A file, or what it contains."""
+
+    def start() -> bytes:
+        with open(path, "rb") as file:
+            return file.read(SIGNATURE_BYTES)
+
     try:
         status = os.stat(path)
-        # The change time gives away a file that was replaced with its modification time kept.
-        stamp = (status.st_mtime_ns * 31 + status.st_ctime_ns) % (1 << 62)
-        if not status.st_size:
-            yield Found(path, 0, stamp, "empty file", kind)
-        elif name.endswith(".zip"):
-            yield from _zip(path, status.st_size)
-        elif name.endswith(".parquet") and (rows := _parquet_images(path)):
-            yield from (Found(f"{path}/{row}", 0, stamp) for row in range(rows))
-        else:
-            yield Found(path, status.st_size, stamp, None, kind)
+        size, stamp = status.st_size, file_stamp(status)
+        found = _found(path, size, stamp, start, None if size else "empty file")
+        if found.problem:
+            return [found]
+        if archives.is_archive(path):
+            return [
+                _found(f"{path}/{member.name}", member.size, member.stamp, member.start, member.problem)
+                for member in archives.members(path)
+                if not any(map(_hidden, member.name.split("/")))
+            ]
+        if path.lower().endswith(".parquet") and (rows := _parquet_images(path)):
+            return [Found(f"{path}/{row}", 0, stamp) for row in range(rows)]
+        return [found]
+    except UnreadableImageError as refusal:
+        return [Found(path, size, 0, str(refusal))]
     except OSError as error:
-        yield Found(path, 0, -1, f"cannot be read: {error.strerror or error}", kind)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
-        yield Found(path, 0, -1, f"damaged or incomplete archive: {error}")
-
-
-def _zip(path: str, size: int) -> Iterator[Found]:
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-    expanded = sum(info.file_size for info in members)
-    if outside := next((info.filename for info in members if _ESCAPES.search(info.filename)), None):
-        yield Found(path, size, 0, f"archive refused: its member {outside!r} escapes its folder")
-    elif expanded > max(HARMLESS_BYTES, MAX_EXPANSION * size):
-        yield Found(path, size, 0, f"archive refused: it expands more than {MAX_EXPANSION} times")
-    else:
-        for name, info in sorted({member_name(info): info for info in members if not info.is_dir()}.items()):
-            if not any(map(_hidden, name.split("/"))):
-                locked = "encrypted in its archive; unpack it first" if info.flag_bits & 1 else None
-                yield Found(
-                    f"{path}/{name}", info.file_size, info.CRC, locked, _kind(name.rpartition("/")[2])
-                )
+        return [_found(path, 0, -1, start, f"cannot be read: {error.strerror or error}")]
+    except (zipfile.BadZipFile, tarfile.TarError, ValueError, NotImplementedError) as error:
+        return [Found(path, 0, -1, f"damaged or incomplete archive: {error}")]
 
 
 def _parquet_images(path: str) -> int:

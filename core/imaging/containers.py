@@ -1,17 +1,21 @@
-"""The bytes behind a path, which may lead into a zip archive or to a row of a Parquet file.
+"""The bytes behind a path, which may lead into a zip or tar archive or to a row of a Parquet file.
 
 A member is addressed as if its container were a folder: `set.zip/real/1.jpg`, `shard.parquet/17`.
 """
 
 import hashlib
 import os
+import sys
+import tarfile
 import zipfile
 import zlib
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.errors import UnreadableImageError
+from core.imaging import tars
 from core.parallel import leave_to_coordinator
 
 if TYPE_CHECKING:
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 1 << 30  # a 200-megapixel uncompressed RGBA TIFF is 0.8 GB
 CHANGED = "changed since it was added"
 TOO_BIG = "over the limit of 1 GB a file"
+_UTF8_FLAG, _UNICODE_NAME = 0x800, b"up"  # a zip entry's flag, and Info-ZIP's extra field
 
 
 def read_bytes(path: str) -> bytes:
@@ -36,14 +41,14 @@ def read_bytes(path: str) -> bytes:
                 leave_to_coordinator()
                 raise UnreadableImageError("missing") from None
         member = Path(path).relative_to(container).as_posix()
-        read = _parquet_row if container.suffix.lower() == ".parquet" else _zip_member
-        return read(container, container.stat().st_mtime_ns, member)
+        read = {".parquet": _parquet_row, ".tar": _tar_member}.get(container.suffix.lower(), _zip_member)
+        return read(container, file_stamp(container.stat()), member)
     except LookupError:
         raise UnreadableImageError("missing") from None
     except OSError as error:
         leave_to_coordinator()
         raise UnreadableImageError(f"cannot be read: {error.strerror or error}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise UnreadableImageError(f"damaged in its archive: {error}") from None
 
 
@@ -55,9 +60,30 @@ def read_unchanged(path: str, sha256: str) -> bytes:
     return data
 
 
+def file_stamp(status: os.stat_result) -> int:
+    """A number that changes with the file, even if it is replaced with its modification time kept."""
+    # On Windows `ctime` is the time of creation, and a replacement inherits it. The file's id is new.
+    replaced = status.st_ino if sys.platform == "win32" else status.st_ctime_ns
+    return (status.st_mtime_ns * 31 + replaced) % (1 << 62)
+
+
 def member_name(info: zipfile.ZipInfo) -> str:
-    """A zip member's name with plain forward slashes, whichever system wrote it."""
-    return "/".join(part for part in info.filename.replace("\\", "/").split("/") if part not in ("", "."))
+    """A zip member's name. Many tools write UTF-8 without its flag, which `zipfile` then reads as cp437."""
+    if not info.flag_bits & _UTF8_FLAG and not info.filename.isascii():
+        with suppress(UnicodeError):
+            stored = info.orig_filename.encode("cp437")
+            return tars.plain_name((_unicode_name(info.extra, stored) or stored).decode())
+    return tars.plain_name(info.filename)
+
+
+def _unicode_name(extra: bytes, stored: bytes) -> bytes | None:
+    """The UTF-8 name that Windows tools add beside one in a local code page, if its checksum still fits."""
+    while len(extra) >= 4:
+        end = 4 + int.from_bytes(extra[2:4], "little")
+        if extra[:2] == _UNICODE_NAME and extra[5:9] == zlib.crc32(stored).to_bytes(4, "little"):
+            return extra[9:end]
+        extra = extra[end:]
+    return None
 
 
 def image_column(schema: "pa.Schema") -> str | None:
@@ -72,14 +98,22 @@ def image_column(schema: "pa.Schema") -> str | None:
 
 
 @lru_cache(maxsize=8)
-def _open_zip(path: Path, _mtime: int) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+def _open_zip(path: Path, _stamp: int) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
     archive = zipfile.ZipFile(path)
-    return archive, {member_name(info): info for info in archive.infolist()}
+    # Until its next scan, a manifest of format 0001 knows members by the names that `zipfile` gives.
+    names = {tars.plain_name(info.filename): info for info in archive.infolist()}
+    return archive, names | {member_name(info): info for info in archive.infolist()}
 
 
-def _zip_member(path: Path, mtime: int, member: str) -> bytes:
-    archive, members = _open_zip(path, mtime)
+def _zip_member(path: Path, stamp: int, member: str) -> bytes:
+    archive, members = _open_zip(path, stamp)
     return read_member(archive, members[member])
+
+
+def _tar_member(path: Path, stamp: int, member: str) -> bytes:
+    if (found := tars.members(path, stamp)[member]).size > MAX_FILE_BYTES:
+        raise UnreadableImageError(TOO_BIG)
+    return tars.read(path, found)
 
 
 def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
@@ -94,7 +128,7 @@ def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _row_group_sizes(path: Path, _mtime: int) -> list[int]:
+def _row_group_sizes(path: Path, _stamp: int) -> list[int]:
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(path)
@@ -102,18 +136,18 @@ def _row_group_sizes(path: Path, _mtime: int) -> list[int]:
 
 
 @lru_cache(maxsize=2)
-def _row_group(path: Path, _mtime: int, group: int) -> "pa.ChunkedArray":
+def _row_group(path: Path, _stamp: int, group: int) -> "pa.ChunkedArray":
     import pyarrow.parquet as pq
 
     with pq.ParquetFile(path) as file:
         return file.read_row_group(group, columns=[image_column(file.schema_arrow)]).column(0)
 
 
-def _parquet_row(path: Path, mtime: int, member: str) -> bytes:
+def _parquet_row(path: Path, stamp: int, member: str) -> bytes:
     row = int(member)
-    for group, size in enumerate(_row_group_sizes(path, mtime)):
+    for group, size in enumerate(_row_group_sizes(path, stamp)):
         if row < size:
-            cell = _row_group(path, mtime, group)[row].as_py()
+            cell = _row_group(path, stamp, group)[row].as_py()
             return (cell["bytes"] if isinstance(cell, dict) else cell) or b""
         row -= size
     raise IndexError(member)

@@ -1,6 +1,7 @@
 """The one loader. Hashing, training, scoring and display all see the picture that this gives."""
 
 import io
+import math
 import warnings
 import zlib
 from contextlib import suppress
@@ -12,9 +13,10 @@ import pillow_heif
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from core.errors import UnreadableImageError
-from core.imaging import code_points
+from core.imaging import code_points, extra_formats
 from core.imaging.containers import read_bytes
 from core.imaging.edits import bare
+from core.imaging.formats import TIFF_STARTS
 from core.imaging.jpeg import estimate_quality
 from core.imaging.pixels import to_srgb
 from core.imaging.repair import repaired_copies
@@ -23,7 +25,7 @@ MAX_PIXELS = 200_000_000
 # Naming the formats keeps Pillow's other plug-ins, one of which runs Ghostscript, away from users' files.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
 TOO_MANY_PIXELS = "over the limit of 200 megapixels"
-NOT_AN_IMAGE = "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF or BMP image"
+NOT_AN_IMAGE = "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, GIF, BMP, JPEG XL or DNG image"
 # What makes a picture upright, by its EXIF orientation. `exif_transpose` fails on many cameras' other tags.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -73,11 +75,14 @@ def decode(data: bytes, min_side: int | None = None, *, convert_colours: bool = 
     """Decode an image, or raise `UnreadableImageError` with the reason.
 
     With `min_side`, a JPEG may come out at 1/2, 1/4 or 1/8 scale, no side under that: several times faster.
+    Without `convert_colours`, RGB values stay as they are stored.
     """
     if not data:
         raise UnreadableImageError("empty file")
     try:
         return _decode_or_repair(data, min_side, convert_colours)
+    except UnreadableImageError:
+        raise
     except Image.DecompressionBombError:
         raise UnreadableImageError(TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:
@@ -87,6 +92,28 @@ def decode(data: bytes, min_side: int | None = None, *, convert_colours: bool = 
     except Exception as error:  # decoders raise many types on damaged input
         cause = "truncated file" if "truncated" in str(error).lower() else f"damaged file: {error}"
         raise UnreadableImageError(cause) from None
+
+
+def short_side(data: bytes) -> int:
+    """From the header alone. Where that fails, the file is decoded, which repairs it or names the cause."""
+    try:
+        if extra := extra_formats.extra_format(data):
+            return min(extra_formats.size(extra, data))
+        return min(Image.open(io.BytesIO(data), formats=FORMATS).size)
+    except Exception:  # decoders raise many types on damaged input
+        return min(decode(data).image.size)
+
+
+def _open(data: bytes) -> tuple[Image.Image, str, bool]:
+    """The image, its format, and whether it is lossless."""
+    if extra := extra_formats.extra_format(data):
+        if math.prod(extra_formats.size(extra, data)) > MAX_PIXELS:
+            raise UnreadableImageError(TOO_MANY_PIXELS)
+        image, lossless = extra_formats.read(extra, data)
+        return image, extra, lossless
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    name = "JPEG" if image.format == "MPO" else image.format or ""  # a JPEG with a second picture behind it
+    return image, name, _is_lossless(name, image, data)
 
 
 def _decode_or_repair(data: bytes, min_side: int | None, convert_colours: bool) -> DecodedImage:
@@ -103,23 +130,22 @@ def _decode_or_repair(data: bytes, min_side: int | None, convert_colours: bool) 
 
 
 def _decode(data: bytes, min_side: int | None, convert_colours: bool) -> DecodedImage:
-    image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-    name, (width, height) = image.format or "", image.size
+    image, name, lossless = _open(data)
+    width, height = image.size
     quality = tables = subsampling = None
+    is_jpeg = image.format in ("JPEG", "MPO")  # or one that was repacked as JPEG XL
     if isinstance(image, JpegImagePlugin.JpegImageFile):
-        name = "JPEG"  # cameras' MPO is a JPEG with a second picture behind it
         if quantization := [tuple(table) for table in image.quantization.values()]:
             quality = estimate_quality(quantization[0])
             tables = f"{zlib.crc32(np.array(quantization, '<u2').tobytes()):08x}"
         subsampling = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}.get(JpegImagePlugin.get_sampling(image))
         if min_side:
             image.draft(None, (min_side, min_side))
-    lossless = _is_lossless(name, image, data)
     image.load()
     info, (exif, orientation) = image.info, _exif(image)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
-    if name != "JPEG":
+    if not is_jpeg:
         width, height = image.size
     elif orientation in (5, 6, 7, 8):
         width, height = height, width
@@ -150,7 +176,7 @@ def _is_lossless(name: str, image: Image.Image, data: bytes) -> bool:
 
 
 def _why_unidentified(data: bytes) -> str:
-    if data.startswith((b"II*\0", b"MM\0*")):
+    if data.startswith(TIFF_STARTS):
         return "a TIFF that is damaged, or whose sample format or compression is not supported"
     if data.startswith((b"\xff\xd8", b"\x89PNG", b"GIF8", b"RIFF")):
         return "truncated or damaged header"

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypedDict
 
@@ -12,11 +13,16 @@ from PIL import ExifTags
 from core.imaging.loader import DecodedImage
 
 MAX_TEXT = 2000  # characters kept of a prompt or workflow
-# IPTC's term for media made wholly by a model. Its "compositeWith..." sibling is a partial edit.
+# IPTC's term for media made wholly by a model. Its sibling is a partial edit.
 GENERATED = "trainedAlgorithmicMedia"
+PARTLY_GENERATED = "compositeWithTrainedAlgorithmicMedia"
 CAPTURED = ("digitalCapture", "computationalCapture", "negativeFilm", "positiveFilm", "print")
 
 _SOURCE_TYPE = re.compile(r"digitalsourcetype/(\w+)", re.IGNORECASE)
+# Adobe's tools copy the metadata of every file that was placed in a picture into these two elements.
+_XMP_INGREDIENTS = re.compile(r"<xmpMM:(Pantry|Ingredients)\b.*?(</xmpMM:\1>|\Z)", re.DOTALL)
+_WHOLE_PICTURE = "c2pa.created", "c2pa.opened"  # the actions that say where all the pixels come from
+_ENCODING = re.compile(rb"\A(ASCII|UNICODE|JIS)\0")
 # A tool, the text field that it writes, and what marks the text as its own. The first match wins.
 _SIGNATURES = [
     (tool, field, re.compile(pattern, re.DOTALL))
@@ -76,14 +82,20 @@ def _texts(picture: DecodedImage) -> Iterator[tuple[str, str]]:
         if isinstance(value, str):
             yield key, value
         elif key == "xmp" and isinstance(value, bytes):
-            yield key, value.decode(errors="replace")
+            yield key, _XMP_INGREDIENTS.sub("", value.decode(errors="replace"))
     if exif := picture.exif:
-        for tag in (ExifTags.Base.ImageDescription, ExifTags.Base.Model):
-            if isinstance(value := exif.get(tag), str):
-                yield tag.name, value
-        if isinstance(comment := exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.UserComment), bytes):
-            # Eight bytes name the encoding. Dropping zeros reads the Latin text of either UTF-16 order.
-            yield "UserComment", comment[8:].replace(b"\0", b"").decode(errors="replace")
+        with suppress(Exception):  # the parser raises many types on damaged input
+            for tag in (ExifTags.Base.ImageDescription, ExifTags.Base.Model):
+                if isinstance(value := exif.get(tag), str):
+                    yield tag.name, value
+            # Fooocus writes its comment in the first directory, where the standard does not put it.
+            tag = ExifTags.Base.UserComment
+            comment = exif.get(tag) or exif.get_ifd(ExifTags.IFD.Exif).get(tag)
+            if isinstance(comment, bytes):
+                # Eight bytes may name the encoding. Dropping zeros reads Latin text in either UTF-16 order.
+                comment = _ENCODING.sub(b"", comment).replace(b"\0", b"").decode(errors="replace")
+            if isinstance(comment, str):
+                yield tag.name, comment
 
 
 @cache
@@ -117,4 +129,23 @@ def _read_credentials(data: bytes, found: Provenance) -> list[str]:
     # An expired or unknown certificate leaves the claim attached to these pixels; a mismatch does not.
     if any("mismatch" in problem for problem in found["c2pa_problems"]):
         return []
-    return _SOURCE_TYPE.findall(json.dumps([manifest.get("assertions") for manifest in manifests.values()]))
+    return _source_types(manifests, store.get("active_manifest"))
+
+
+def _source_types(manifests: dict[str, Any], active: str | None) -> list[str]:
+    """Those of the picture and of the files that it was opened from. Anything else is only a part of it."""
+    whole, others = [], dict(manifests)
+    while manifest := others.pop(active or "", None):
+        for assertion in manifest.get("assertions", []):
+            if assertion["label"].startswith("c2pa.actions"):
+                whole += [
+                    action for action in assertion["data"]["actions"] if action["action"] in _WHOLE_PICTURE
+                ]
+            elif not assertion["label"].startswith("c2pa.ingredient"):
+                whole.append(assertion)
+        parents = (i for i in manifest.get("ingredients", []) if i.get("relationship") == "parentOf")
+        active = next(parents, {}).get("active_manifest")
+    own, anywhere = (_SOURCE_TYPE.findall(json.dumps(part)) for part in (whole, manifests))
+    if GENERATED not in own and {GENERATED, PARTLY_GENERATED} & set(anywhere):
+        return [PARTLY_GENERATED, *own]
+    return own

@@ -1,12 +1,20 @@
 import io
 import socket
+from datetime import datetime
 
+import c2pa
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from core.imaging.edits import encode
 from core.imaging.loader import decode
-from core.imaging.provenance import read_provenance
+from core.imaging.provenance import GENERATED, PARTLY_GENERATED, _offline_context, read_provenance
+
+IPTC = "http://cv.iptc.org/newscodes/digitalsourcetype/"
 
 
 def read(data):
@@ -88,3 +96,70 @@ def test_credentials_kept_elsewhere_are_not_fetched(photo):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+@pytest.mark.parametrize(
+    "text",
+    ['{"prompt": "a duck", "version": "Fooocus v2"}', "a duck\nSteps: 30, Seed: 1, Version: Fooocus v2"],
+)
+def test_fooocus_parameters_in_exif(photo, format, text):
+    exif = Image.Exif()
+    exif.update({0x9286: text, 0x0131: "Fooocus v2", 0x927C: "fooocus"})
+    assert read(encode(photo(0), format, exif=exif)) == {
+        "tool": "Fooocus",
+        "parameters": text,
+        "hint": "fake",
+    }
+
+
+def test_a_generated_file_in_an_xmp_history_is_no_hint(photo):
+    xmp = f"<xmpMM:Pantry><rdf:li>{IPTC}trainedAlgorithmicMedia</rdf:li></xmpMM:Pantry>"
+    assert read(encode(photo(0), "JPEG", xmp=xmp.encode())) == {}
+
+
+@pytest.fixture(scope="module")
+def signer():
+    """Signs with a certificate chain that is made here, and asks no time-stamp service."""
+    root_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    root, leaf = (x509.Name.from_rfc4514_string(f"CN={name},O=Test") for name in ("root", "leaf"))
+    usage = x509.KeyUsage(True, *[False] * 8)
+    certificate = (
+        x509.CertificateBuilder(root, leaf, key.public_key(), 1, datetime(2020, 1, 1), datetime(2120, 1, 1))
+        .add_extension(x509.BasicConstraints(False, None), True)
+        .add_extension(usage, True)
+        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.EMAIL_PROTECTION]), False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(root_key.public_key()), False)
+        .sign(root_key, hashes.SHA256())
+    )
+    return c2pa.Signer.from_callback(
+        lambda data: key.sign(data, ec.ECDSA(hashes.SHA256())),
+        c2pa.C2paSigningAlg.ES256,
+        certificate.public_bytes(serialization.Encoding.PEM).decode(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("own", "relationship", "expected"),
+    [
+        ({"c2pa.created": "digitalCapture"}, "componentOf", (PARTLY_GENERATED, None)),
+        ({"c2pa.created": "digitalCapture"}, "inputTo", (PARTLY_GENERATED, None)),
+        ({"c2pa.created": "digitalCapture", "c2pa.edited": GENERATED}, None, (PARTLY_GENERATED, None)),
+        ({"c2pa.created": "digitalCapture"}, None, ("digitalCapture", "real")),
+        ({}, "parentOf", (GENERATED, "fake")),  # a generated picture that was opened and saved again
+    ],
+)
+def test_only_a_wholly_generated_picture_gets_the_hint_fake(photo, signer, own, relationship, expected):
+    def signed(kinds, ingredient=None):
+        actions = [{"action": action, "digitalSourceType": IPTC + kind} for action, kind in kinds.items()]
+        manifest = {"assertions": [{"label": "c2pa.actions", "data": {"actions": actions}}] * bool(actions)}
+        with c2pa.Builder(manifest, context=_offline_context()) as builder:
+            if not actions:
+                builder.set_intent(c2pa.C2paBuilderIntent.EDIT)
+            if ingredient:
+                builder.add_ingredient({"relationship": relationship}, "image/jpeg", io.BytesIO(ingredient))
+            builder.sign(signer, "image/jpeg", io.BytesIO(encode(photo(0), "JPEG")), output := io.BytesIO())
+        return output.getvalue()
+
+    found = read(signed(own, relationship and signed({"c2pa.created": GENERATED})))
+    assert (found["source_type"], found.get("hint")) == expected
