@@ -38,11 +38,14 @@ def test_what_came_from_other_pixels_is_refreshed_and_nothing_moves(
     named = "SELECT rel_path, picture_id, key FROM images JOIN pictures ON pictures.id = picture_id"
     rows = {path.rpartition("/")[2]: row for path, *row in query(trained, named)}
     (picture, _), keys = rows["wide.jpg"], {key for _, key in rows.values()}
-    decide(trained, [query(trained, "SELECT id FROM images WHERE picture_id = ?", picture)[0][0]], "fake", "ann")
+    shown = dict(query(trained, "SELECT id, picture_id FROM images WHERE picture_id = ?", picture))
+    decide(trained, shown, "fake", "ann", "grid")
     cache.write(trained.cache_dir, "any", [(key, 0, np.ones(2, np.float16)) for key in keys])
     with closing(sqlite3.connect(trained.manifest_path)) as manifest, manifest:
-        manifest.execute("""UPDATE contents SET pixel_hash = NULL, decoder = NULL, provenance = '{"hint": "fake"}'""")
-        manifest.execute("INSERT INTO lightness (picture_id, face_found) SELECT id, 0 FROM pictures WHERE true ON CONFLICT DO NOTHING")
+        manifest.execute(
+            """UPDATE contents SET pixel_hash = NULL, decoder = NULL, provenance = '{"hint": "fake"}'"""
+        )
+        manifest.execute("REPLACE INTO lightness (picture_id, face_found) SELECT id, 0 FROM pictures")
     if tagged_since:
         wide.write_bytes(wide.read_bytes() + b"tag")
     scores = "SELECT picture_id, logit FROM predictions"
@@ -54,7 +57,13 @@ def test_what_came_from_other_pixels_is_refreshed_and_nothing_moves(
     stored = query(trained, "SELECT pixels FROM thumbnails WHERE picture_id = ?", picture)
     assert stored == [(fingerprint(load(str(wide)).image).thumbnail,)]
     assert query(trained, "SELECT id FROM pictures EXCEPT SELECT picture_id FROM lightness") == [(picture,)]
-    assert query(trained, "SELECT 1 FROM images JOIN contents ON contents.id = content_id WHERE provenance NOT NULL") == []
+    assert (
+        query(
+            trained,
+            "SELECT 1 FROM images JOIN contents ON contents.id = content_id WHERE provenance NOT NULL",
+        )
+        == []
+    )
     cached = dict(cache.read(trained.cache_dir, "any", keys, None))
     assert keys - cached.keys() == {rows["wide.jpg"][1], rows["large.png"][1]}
     assert predict(trained) == 2

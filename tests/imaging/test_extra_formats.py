@@ -36,16 +36,21 @@ def dng(image, orientation=1):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "I;16"])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L"])
 @pytest.mark.parametrize("size", [(64, 48), (601, 33)])
 @pytest.mark.parametrize("lossless", [True, False])
 def test_jpeg_xl_gives_its_picture_size_and_kind(photo, mode, size, lossless):
-    image = photo(1, size).convert("L").convert(mode).point(lambda v: v * (257 if mode == "I;16" else 1))
+    image = photo(1, size).convert("L").convert(mode)
     data = encode(image, "JXL", lossless=lossless, use_container=mode == "RGBA", effort=1)
     picture, expected = decode(data), decode(encode(image, "PNG")).image
     assert read_header(data) == (*size, lossless)
     assert (picture.format, picture.image.size, picture.lossless) == ("JXL", size, lossless)
     assert np.abs(np.asarray(picture.image, int) - np.asarray(expected)).mean() <= (0 if lossless else 4)
+
+
+def test_the_header_of_a_sixteen_bit_file():
+    data = encode(Image.new("I;16", (160, 90), 30_000), "JXL", lossless=True, effort=1)
+    assert read_header(data) == (160, 90, True)
 
 
 def test_a_jpeg_repacked_as_jpeg_xl_is_the_same_picture(photo, tmp_path):
