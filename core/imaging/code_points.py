@@ -1,6 +1,7 @@
 """Conversion to sRGB for files that name their colours by ITU-T H.273 code points, as HDR files do."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ class CodePoints(NamedTuple):
 
 def read(format: str, data: bytes, info: dict[Any, Any]) -> CodePoints | None:
     """The code points to convert by. None where the file is sRGB, or its ICC profile describes it as well."""
-    profile, pair = info.get("icc_profile"), None
+    profile = info.get("icc_profile")
+    pair: Sequence[int] | None = None
     if nclx := info.get("nclx_profile"):
         pair = nclx["color_primaries"], nclx["transfer_characteristics"]
     elif format == "PNG":  # Pillow does not report this chunk, nor AVIF's box
@@ -86,8 +88,8 @@ def _light(signal: NDArray[Any], transfer: int) -> NDArray[Any]:
         return np.asarray(share * 10_000 / REFERENCE_WHITE)
     if transfer == HLG:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
-        return np.where(signal <= 0.5, signal**2 / 3, bright)
-    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
+        return np.asarray(np.where(signal <= 0.5, signal**2 / 3, bright))
+    return np.asarray(np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4))
 
 
 def _compress_highlights(light: NDArray[Any]) -> NDArray[Any]:

@@ -144,7 +144,7 @@ def _source_types(manifests: dict[str, Any], active: str | None) -> list[str]:
             elif not assertion["label"].startswith("c2pa.ingredient"):
                 whole.append(assertion)
         parents = (i for i in manifest.get("ingredients", []) if i.get("relationship") == "parentOf")
-        active = next(parents, {}).get("active_manifest")
+        active = next((parent.get("active_manifest") for parent in parents), None)
     own, anywhere = (_SOURCE_TYPE.findall(json.dumps(part)) for part in (whole, manifests))
     if GENERATED not in own and {GENERATED, PARTLY_GENERATED} & set(anywhere):
         return [PARTLY_GENERATED, *own]
