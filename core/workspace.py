@@ -5,12 +5,15 @@ import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeVar
 
 from core.errors import BusyError, FauxlensError
 
 WORKSPACE_VARIABLE = "FAUXLENS_WORKSPACE"
+SECTIONS = ("prune", "retention", "review", "selection-*", "split", "team")
+"""The sections of `fauxlens.toml`. No other can be read or written, so this list is always whole."""
 S = TypeVar("S")
 
 
@@ -96,7 +99,7 @@ class Workspace:
 
     def settings(self, section: str, shape: type[S]) -> S:
         """One section of `fauxlens.toml`, checked against the dataclass that holds its defaults."""
-        values = self._read_settings().get(section)
+        values = self._read_settings(section).get(section)
         if values is None:
             return shape()
         from pydantic import TypeAdapter, ValidationError
@@ -115,7 +118,7 @@ class Workspace:
         """Set keys of one section, keeping the file's comments and other keys."""
         import tomlkit
 
-        self._read_settings()
+        self._read_settings(section)
         document = tomlkit.parse(self._settings_text())
         document.setdefault(section, {}).update(values)
         with replacing(self.settings_path) as draft:
@@ -124,11 +127,25 @@ class Workspace:
     def _settings_text(self) -> str:
         return self.settings_path.read_text("utf-8-sig") if self.settings_path.exists() else ""
 
-    def _read_settings(self) -> dict[str, Any]:
+    def _read_settings(self, wanted: str) -> dict[str, Any]:
+        if not _is_section(wanted):
+            raise LookupError(f"Add {wanted!r} to SECTIONS in {__name__}.")
         try:
-            return tomllib.loads(self._settings_text())
+            sections = tomllib.loads(self._settings_text())
         except ValueError as error:
             raise FauxlensError(f"{self.settings_path} is not valid UTF-8 TOML: {error}") from None
+        for name, values in sections.items():
+            if not _is_section(name):
+                fault = (
+                    f"an unknown section [{name}]" if isinstance(values, dict) else f"{name} in no section"
+                )
+                known = ", ".join(f"[{section.replace('*', 'NAME')}]" for section in SECTIONS)
+                raise FauxlensError(f"{self.settings_path} has {fault}. The sections are {known}.")
+        return sections
+
+
+def _is_section(name: str) -> bool:
+    return any(fnmatchcase(name, section) for section in SECTIONS)
 
 
 @contextmanager

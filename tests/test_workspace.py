@@ -28,7 +28,13 @@ def test_saving_a_setting_keeps_comments_and_other_keys(workspace):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("[split]\nsede = 1", "no setting 'sede'"), ("[split]\nseed = 'x'", "seed"), ("[split", "not valid")],
+    [
+        ("[split]\nsede = 1", "no setting 'sede'"),
+        ("[split]\nseed = 'x'", "seed"),
+        ("[split", "not valid"),
+        ("[splits]\nseed = 1", r"unknown section \[splits\].*\[split\]"),
+        ("seed = 1", "seed in no section"),
+    ],
 )
 def test_a_wrong_setting_is_named(workspace, text, message):
     workspace.settings_path.write_text(text)

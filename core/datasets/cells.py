@@ -31,7 +31,7 @@ def as_text(cell: object) -> str:
             return cell
         case list() | dict() | tuple() | np.ndarray():
             return json.dumps(cell.tolist() if isinstance(cell, np.ndarray) else cell, default=str)
-        case _ if pd.isna(cell):  # type: ignore[call-overload]
+        case _ if pd.isna(cell):
             return ""
         case bool() | np.bool_():
             return str(cell).lower()
@@ -67,6 +67,25 @@ def inferred(text: "pd.Series[str]") -> "pd.Series[Any]":
         numbers = filled.str.replace(",", ".").astype("float64[pyarrow]").astype("Float64")
         return _whole_if_possible(numbers).reindex(text.index)
     return text
+
+
+def whole_numbers(text: "pd.Series[str]", table: str) -> "pd.Series[float]":
+    """Sizes and counts, indexed by line. They have no fraction, so 1,024 and 1.024 are both 1024."""
+    filled = text[~text.str.lower().isin(EMPTY)]
+    odd = filled[~filled.str.isdecimal()]
+    digits = odd.str.replace(r"^(\d+)[.,](0{1,2}|0{4,})$|^(\d{3,})[.,]000$", r"\1\3", regex=True)
+    digits = digits.mask(digits.str.fullmatch(r"\d{1,3}(\D\d{3})+([.,]0{1,2})?"), _ungrouped(digits))
+    numbers = pd.to_numeric(digits.str.replace(",", "."), errors="coerce")
+    if len(unread := odd[numbers.isna()]):
+        raise FauxlensError(
+            f"{table}, line {unread.index[0]}: {text.name} is {unread.iloc[0]!r}, which is not a number."
+        )
+    simple = filled.drop(odd.index).astype("float64[pyarrow]")
+    return pd.concat([simple.astype("float64"), numbers.astype("float64")]).reindex(text.index)
+
+
+def _ungrouped(digits: "pd.Series[str]") -> "pd.Series[str]":
+    return digits.str.replace(r"[.,]0{1,2}$|\D", "", regex=True)
 
 
 def _whole_if_possible(numbers: "pd.Series[Any]") -> "pd.Series[Any]":

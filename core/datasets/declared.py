@@ -1,5 +1,6 @@
 """What a file declares about itself, and the words that sets use for it."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,6 +32,13 @@ class Declared(NamedTuple):
         return merged._replace(generator=None) if label == "real" else merged
 
 
+class UnlabelledFolder(Declared):
+    """A place whose `source` is the name of a folder with no label. For fakes, it names the generator."""
+
+    def of_fakes(self) -> Declared:
+        return Declared(*self)._replace(generator=self.source, source=None)
+
+
 class Remembered(NamedTuple):
     """What the manifest holds for a file. `from_table` has a bit for each field that a table gave."""
 
@@ -47,7 +55,7 @@ class Remembered(NamedTuple):
         return {**self.declared._asdict(), "from_table": self.from_table}
 
 
-@lru_cache(maxsize=4096)  # most files of a folder are alike
+@lru_cache(maxsize=4096, typed=True)  # most files of a folder are alike
 def redeclare(before: Remembered, place: Declared, row: Declared) -> Remembered:
     """What a file declares now, given its `place` (folders and options) and its table row, if it has one.
 
@@ -57,6 +65,8 @@ def redeclare(before: Remembered, place: Declared, row: Declared) -> Remembered:
     if row.declared_label == NO_LABEL:
         old, table = old._replace(declared_label=None), table._replace(declared_label=None)
     table = row.over(table)
+    if isinstance(place, UnlabelledFolder) and table.declared_label == "fake" and not table.generator:
+        place = place.of_fakes()
     now = table.over(place)
     if not now.declared_label and old.declared_label:
         now = row.over(Declared(old.declared_label, None, old.generator, old.source).over(now))
@@ -76,6 +86,9 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_LABEL_TOKENS = {**LABEL_WORDS, "human": "real", "genuine": "real", "aigc": "fake", "deepfake": "fake"}
+_NEGATIONS = ("not", "non", "no")
+_FILLER = re.compile(r"(image|img|photo|picture|pic|face|art|artwork|data|dataset|set)s?|made|v|\d+")
 IGNORE, OWN = "ignore", "own"
 MEANINGS = ("real", "fake", "train", "val", "test", IGNORE)
 """What a user can say that a folder name, or a value in a label or split column, means."""
@@ -86,3 +99,21 @@ ROLES = ("path", "label", "split", "generator", "source", "category", "pair", "f
 def word(text: str) -> str:
     """A name with letter case and spacing ironed out."""
     return "_".join(text.lower().replace("-", " ").split())
+
+
+def tokens(name: str) -> list[str]:
+    """The words of a name such as `AiArtData`, `fakeV2` or `AI-Generated Images`, in lower case."""
+    return [token.lower() for token in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]", name)]
+
+
+@lru_cache(maxsize=4096)
+def label_word(name: str) -> str | None:
+    """The label that a name gives. Any other word in it must say nothing, so `real_estate` gives none."""
+    if label := _LABEL_TOKENS.get(word(name)):
+        return label
+    words = [token for token in tokens(name) if token not in SPLIT_WORDS and not _FILLER.fullmatch(token)]
+    negated = bool(words) and words[0] in _NEGATIONS
+    labels = {None if token == "nature" else _LABEL_TOKENS.get(token) for token in words[negated:]}
+    if negated:
+        return "real" if labels == {"fake"} else None
+    return labels.pop() if len(labels) == 1 else None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from core.datasets.cells import value
-from core.datasets.declared import IGNORE, LABEL_WORDS, NO_LABEL, SPLIT_WORDS, word
+from core.datasets.declared import IGNORE, NO_LABEL, SPLIT_WORDS, label_word, word
 from core.datasets.roots import RootOptions
 from core.errors import FauxlensError
 
@@ -24,7 +24,7 @@ class Vocabulary:
 
     def word_label(self, cell: str) -> str | None:
         """The label that a cell gives without `--fake-value`."""
-        meaning = self._given.get(_code(cell)) or LABEL_WORDS.get(word(cell))
+        meaning = self._given.get(_code(cell)) or label_word(cell)
         return meaning if meaning in ("real", "fake") else None
 
     def is_label(self, cell: str) -> bool:

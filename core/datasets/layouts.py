@@ -3,19 +3,57 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from core.datasets.declared import LABEL_WORDS, SPLIT_WORDS, Declared, word
+from core.datasets.declared import IGNORE, LABEL_WORDS, SPLIT_WORDS, Declared, label_word, tokens, word
 
 Parts = tuple[str, ...]
+Means = Mapping[str, str] | None
 # These words are also ordinary names for folders of photos or projects.
 _WEAK = {"ai", "nature", "authentic", "generated", "synthetic"}
-_NO_MEANING = re.compile(r"images?|imgs?|data|dataset|default|shard_?\d+|.*\.parquet")
-_PARQUET_SPLIT = re.compile(r"([a-z]+)(?:[_.].*)?\.parquet")
+_NO_MEANING = re.compile(r"images?|imgs?|data|dataset|default|shard_?\d+")
+_ARCHIVE = re.compile(r"(?i)\.(zip|tar)$")
+_SHARD = re.compile(r"(?:.*_)?\d{4,}(?:_of_\d+)?\.tar|.*\.parquet")
+_YEAR, _DAY = r"(19|20)\d\d", r"[0-3]?\d"
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTH = "(0?[1-9]|1[0-2]|" + "|".join(f"{name}|{name[:3]}" for name in _MONTH_NAMES.split()) + ")"
+_DATE = re.compile(
+    rf"(\w+=)?({_YEAR}([_.]?({_MONTH}([_.]?{_DAY}([t_][\d_:.]+z?)?)?|w\d\d?|q[1-4]))?"
+    rf"|({_DAY}[_.])?({_DAY}|{_MONTH})[_.]{_YEAR})"
+)
+_PART_OF_DATE = re.compile(rf"(\w+=)?(\d\d?|{_MONTH})")
 _LEVELS_ABOVE = 3  # enough for a root such as train/fake/sdxl
+
+
+class _Name(NamedTuple):
+    """What a folder's name may mean, before the folders beside it are known."""
+
+    word: str
+    label: str | None
+    split: str | None
+    given: str | None
+    """What the user said that it means."""
+
+    @property
+    def certain(self) -> bool:
+        return bool(self.label) and (
+            bool(self.given) or (self.word in LABEL_WORDS and self.word not in _WEAK)
+        )
+
+
+class _Level(NamedTuple):
+    """What the folders that lie beside each other may mean."""
+
+    folders: int
+    labels: set[str]
+    splits: set[str]
+
+    @classmethod
+    def of(cls, names: Collection[_Name]) -> "_Level":
+        return cls(len(names), {n.label for n in names if n.label}, {n.split for n in names if n.split})
 
 
 class _Reading(NamedTuple):
@@ -25,29 +63,31 @@ class _Reading(NamedTuple):
     below: Parts
 
 
-def set_folder(root: str) -> str:
+def set_folder(root: str, means: Means = None) -> str:
     """Where a root's layout starts: above the root if that is itself part of one, such as `set/train`."""
     top = start = Path(root)
     for folder in (start, *start.parents)[: _LEVELS_ABOVE + (not start.is_dir())]:
-        name, beside = _name(folder.name), set()
-        if name in LABEL_WORDS or name in SPLIT_WORDS:
+        name, beside = _name(folder.name, means), _Level.of(())
+        if name.label or name.split:
             with suppress(OSError):
-                beside = {_name(other) for other in os.listdir(folder.parent)} - {name}
-        plain_label = folder == start and name in LABEL_WORDS.keys() - _WEAK
-        if plain_label or _opposed(name, beside) or (name in SPLIT_WORDS and beside & SPLIT_WORDS.keys()):
+                beside = _Level.of({_name(other, means) for other in os.listdir(folder.parent)})
+        opposed = (name.label and len(beside.labels) > 1) or (name.split and len(beside.splits) > 1)
+        if opposed or (folder == start and name.certain) or name.given not in (None, IGNORE):
             top = folder.parent
-    return (top.parent if top.suffix.lower() == ".parquet" else top).as_posix()
+    return (top.parent if _SHARD.fullmatch(word(top.name)) else top).as_posix()
 
 
-def infer(root: str, folders: Collection[str]) -> dict[str, Declared]:
-    """What each folder under a root declares for the files in it."""
-    top = set_folder(root)
+def infer(root: str, folders: Collection[str], means: Means = None) -> dict[str, Declared]:
+    """What each folder under a root declares for the files in it. `means` gives some names a meaning."""
+    top = set_folder(root, means)
     paths = {folder: tuple(filter(None, folder[len(top) :].split("/"))) for folder in folders}
-    children: dict[Parts, set[str]] = defaultdict(set)
+    names = {part: _name(part, means) for part in {part for parts in paths.values() for part in parts}}
+    children: dict[Parts, set[_Name]] = defaultdict(set)
     for parts in paths.values():
         for depth, part in enumerate(parts):
-            children[parts[:depth]].add(_name(part))
-    readings = {folder: _read(parts, children) for folder, parts in paths.items()}
+            children[parts[:depth]].add(names[part])
+    levels = {parent: _Level.of(beside) for parent, beside in children.items()}
+    readings = {folder: _read(parts, [names[p] for p in parts], levels) for folder, parts in paths.items()}
 
     # Folders that wrap the whole set say nothing, and a name that recurs across classes is a subject.
     wrapping = len(os.path.commonprefix([r.above for r in readings.values() if r.label]))
@@ -66,36 +106,44 @@ def infer(root: str, folders: Collection[str]) -> dict[str, Declared]:
     return declared
 
 
-def _name(part: str) -> str:
-    return word(part).removesuffix(".zip")
+def _name(part: str, means: Means) -> _Name:
+    plain = _ARCHIVE.sub("", part)
+    given = next((m for name, m in (means or {}).items() if word(name) in (word(plain), word(part))), None)
+    if given:
+        return _Name(word(plain), label_word(given), SPLIT_WORDS.get(given), given)
+    label = label_word(plain)
+    words = tokens(plain) if label or _SHARD.fullmatch(word(part)) else [word(plain)]
+    return _Name(word(plain), label, next(filter(None, map(SPLIT_WORDS.get, words)), None), None)
 
 
-def _opposed(name: str, beside: Collection[str]) -> bool:
-    return name in LABEL_WORDS and any(
-        LABEL_WORDS.get(other) not in (None, LABEL_WORDS[name]) for other in beside
-    )
-
-
-def _read(parts: Parts, children: Mapping[Parts, set[str]]) -> _Reading:
-    names = [_name(part) for part in parts]
-    candidates = []
+def _read(parts: Parts, names: list[_Name], levels: Mapping[Parts, _Level]) -> _Reading:
+    candidates, split, split_at = [], None, -1
     for depth, name in enumerate(names):
-        beside = children[parts[:depth]]
-        opposed = _opposed(name, beside)
-        if name in LABEL_WORDS and (opposed or name not in _WEAK or beside == {name}):
-            candidates.append((opposed, name not in _WEAK, depth))
-    at = max(candidates)[2] if candidates else -1
-
-    split, split_at = None, -1
-    for depth, name in enumerate(names):
-        shard = _PARQUET_SPLIT.fullmatch(name)
-        if found := SPLIT_WORDS.get(shard[1] if shard else name):
-            split, split_at = found, depth
+        beside = levels[parts[:depth]]
+        opposed = len(beside.labels) > 1
+        if name.label and (opposed or name.certain or (name.word in _WEAK and beside.folders == 1)):
+            candidates.append((bool(name.given), opposed, name.certain, depth))
+        # A set that has only `training_real` and `training_fake` still needs a test split.
+        if name.split and (not name.label or len(beside.splits) > 1):
+            split, split_at = name.split, depth
+    at = max(candidates)[-1] if candidates else -1
+    silent = {split_at, *_meaningless(parts, names)}
 
     def meaningful(start: int, stop: int) -> Parts:
-        kept = (parts[d] for d in range(start, stop) if d != split_at and not _NO_MEANING.fullmatch(names[d]))
-        plain = (re.sub(r"(?i)\.zip$", "", part) for part in kept)
-        return tuple(dict.fromkeys(part for part in plain if at < 0 or word(part) != names[at]))
+        kept = (_ARCHIVE.sub("", parts[depth]) for depth in range(start, stop) if depth not in silent)
+        label = at >= 0 and tokens(_ARCHIVE.sub("", parts[at]))
+        return tuple(dict.fromkeys(part for part in kept if tokens(part) != label))
 
-    label = LABEL_WORDS[names[at]] if candidates else None
-    return _Reading(label, split, meaningful(0, at), meaningful(at + 1, len(parts)))
+    below = meaningful(at + 1, len(parts))
+    if at >= 0 and names[at].given and not label_word(parts[at]) and not parts[at].isdigit():
+        below = (_ARCHIVE.sub("", parts[at]), *below)  # `midjourney=fake` names a generator too
+    return _Reading(names[at].label if candidates else None, split, meaningful(0, at), below)
+
+
+def _meaningless(parts: Parts, names: list[_Name]) -> Iterable[int]:
+    """The depths of the folders that name no origin, such as `images`, a shard or `2026/01/31`."""
+    dated = False
+    for depth, (part, name) in enumerate(zip(parts, names, strict=True)):
+        dated = bool(_DATE.fullmatch(name.word) or (dated and _PART_OF_DATE.fullmatch(name.word)))
+        if dated or name.given == IGNORE or _NO_MEANING.fullmatch(name.word) or _SHARD.fullmatch(word(part)):
+            yield depth

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from core.datasets.declared import Declared
+from core.datasets.declared import Declared, UnlabelledFolder
 from core.datasets.layouts import infer
 from core.datasets.roots import RootOptions, Roots, effective
 from core.datasets.scan import Found, walk
@@ -69,16 +69,19 @@ def _from_folders_and_flags(listing: Listing, root: str, options: RootOptions) -
     flags = Declared(
         options.label, options.split, options.generator, options.source, pair_scope=options.pair_scope
     )
-    by_folder = {}
-    for folder, declared in infer(root, set(folders)).items():
-        by_folder[folder] = flags.over(_given_label(declared, options.label))
+    by_folder = {
+        folder: _place(declared, flags)
+        for folder, declared in infer(root, set(folders), options.means).items()
+    }
     listing.places.update(
         (f.path, by_folder[folder]) for f, folder in zip(listing.files[root], folders, strict=True)
     )
 
 
-def _given_label(folder: Declared, label: str | None) -> Declared:
-    """The origin that an unlabelled folder names is a generator, once its files turn out to be fake."""
-    if label == "fake" and folder.declared_label is None and folder.generator is None:
-        return folder._replace(generator=folder.source, source=None)
-    return folder
+def _place(folder: Declared, flags: Declared) -> Declared:
+    if folder.declared_label or not folder.source:
+        return flags.over(folder)
+    if flags.declared_label == "fake":
+        return flags.over(UnlabelledFolder(*folder).of_fakes())
+    named = flags.declared_label or flags.generator or flags.source
+    return flags.over(folder) if named else UnlabelledFolder(*flags.over(folder))

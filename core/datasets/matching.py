@@ -11,7 +11,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from core.datasets.declared import LABEL_WORDS, SPLIT_WORDS, word
+from core.datasets.declared import SPLIT_WORDS, label_word, word
 from core.datasets.scan import IMAGE_SUFFIXES
 from core.errors import FauxlensError
 
@@ -101,9 +101,9 @@ class PathIndex:
         beside = posixpath.join(posixpath.dirname(folder), elsewhere[0])
         if elsewhere[0] and os.path.isdir(beside) and os.path.realpath(beside) != os.path.realpath(folder):
             return False
-        for words in (LABEL_WORDS, SPLIT_WORDS):
+        for meaning in (label_word, SPLIT_WORDS.get):
             nearest = (elsewhere[:2], folder.split("/")[-2:])
-            theirs, ours = ({words.get(word(part)) for part in parts} - {None} for parts in nearest)
+            theirs, ours = ({meaning(word(part)) for part in parts} - {None} for parts in nearest)
             if theirs and ours and not theirs & ours:
                 return False
         return True

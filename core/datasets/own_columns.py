@@ -29,7 +29,8 @@ def own_columns(
 ) -> OwnColumns:
     """The columns that are not `used`, and those that the options name. `files` has a path for each line."""
     group_by, time_column = (
-        find_header(table.rows, name) if name else None for name in (options.group_by, options.time_column)
+        find_header(table.rows.columns, name) if name else None
+        for name in (options.group_by, options.time_column)
     )
     columns: dict[str, pd.Series[Any]] = {}
     for header in table.rows.columns:

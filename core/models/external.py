@@ -9,7 +9,7 @@ from sqlalchemy import insert, select
 
 from core.datasets.cells import value
 from core.datasets.matching import PathIndex
-from core.datasets.tables import Record, read_table
+from core.datasets.tables import PATH_HEADERS, Record, read_table
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import reading, writing
 from core.manifest.pictures import files
@@ -21,7 +21,7 @@ from core.workspace import Workspace
 EXTERNAL = "predictions"
 """The recipe of a model that is only a table of another detector's scores."""
 _COLUMNS = {
-    "path": ("path", "file", "filename", "filepath", "image", "image_path", "name"),
+    "path": PATH_HEADERS,
     "probability": ("probability", "fake_probability", "prob_fake", "p_fake", "prob", "score"),
 }
 # Identical files may score a little apart in different batches.
@@ -84,9 +84,10 @@ def _match(workspace: Workspace, table: Path, rows: list[Record]) -> tuple[dict[
         index = PathIndex(images, [table.resolve().parent.as_posix(), *connection.scalars(select(Root.path))])
     by_content: dict[int, float] = {}
     unmatched = 0
-    for line, cells in rows:
+    found = index.find_all(str(table), ((line, cells["path"]) for line, cells in rows))
+    for (line, cells), path in zip(rows, found, strict=True):
         try:
-            probability, path = _probability(cells["probability"]), index.find(cells["path"])
+            probability = _probability(cells["probability"])
             if path is None:
                 unmatched += 1
             elif (

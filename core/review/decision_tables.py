@@ -1,17 +1,17 @@
 """Reading a table of decisions: checking its rows, finding their pictures, and putting them in order."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from math import inf
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, select
 
+from core.datasets.cells import times, value
+from core.datasets.declared import label_word, word
 from core.datasets.matching import PathIndex
-from core.datasets.tables import Record, read_table
+from core.datasets.tables import PATH_HEADERS, Record, read_table
 from core.errors import FauxlensError, UsageError
 from core.manifest.decisions import DECISIONS
 from core.manifest.pictures import files
@@ -24,9 +24,8 @@ from core.review.reviewers import first_spellings
 PICKED = {"score": "score", "random": "random", NO_SCORE: None}
 """What a table may say about how an image was chosen for review, and what is stored for it."""
 _HASHES = ("sha256", "pixel_hash")
-_OPTIONAL = {name: () for name in COLUMNS if name != "decision"} | {
-    "path": ("path", "file", "filename", "image")
-}
+_CODES = (*_HASHES, "picked", "action", "overrules")  # a note or a name may well be "None"
+_OPTIONAL = {name: () for name in COLUMNS if name != "decision"} | {"path": PATH_HEADERS}
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,11 @@ def read_decisions(
     """
     if picked not in PICKED:
         raise UsageError(f"picked must be one of {', '.join(PICKED)}, not {picked!r}.")
-    records = read_table(table, {"decision": ("decision", "label")}, _OPTIONAL).records()
-    records = [record for record in records if record.cells["decision"]]
+    read = read_table(table, {"decision": ("decision", "label", "choice")}, _OPTIONAL)
+    records = [record for record in read.records() if value(record.cells["decision"])]
+    made = times(read.text("created_at")[[record.line for record in records]], str(table))
+    for record, moment in zip(records, made, strict=True):
+        record.cells.update({name: value(record.cells[name]) or "" for name in _CODES}, created_at=moment)
     defaults = {"reviewer": reviewer, "picked": picked, "queue": "import", "created_at": now()}
     checked = [_checked(table, record, defaults) for record in records]
     spellings = first_spellings(connection, (fields["reviewer"] for fields in checked))
@@ -68,23 +70,16 @@ def read_decisions(
 def _checked(table: Path, record: Record, defaults: dict[str, str]) -> dict[str, Any]:
     cells, where = record.cells, f"{table}, line {record.line}"
     fields: dict[str, Any] = {name: cells[name] or defaults.get(name) for name in FIELDS}
-    decision, picked = (re.sub(r"[ -]", "_", fields[name].lower()) for name in ("decision", "picked"))
+    decision, picked = label_word(fields["decision"]) or word(fields["decision"]), word(fields["picked"])
     if decision not in (*DECISIONS, "undo"):
         raise FauxlensError(f"{where}: {cells['decision']!r} is no decision; use {', '.join(DECISIONS)}.")
     if not any(cells[name] for name in ("path", *_HASHES)):
         raise FauxlensError(f"{where} names no image; it needs a path or a sha256.")
     if picked not in PICKED:
         raise FauxlensError(f"{where}: picked must be {', '.join(PICKED)} or empty, not {cells['picked']!r}.")
-    try:
-        when = datetime.fromisoformat(fields["created_at"])
-    except ValueError:
-        raise FauxlensError(
-            f"{where}: write created_at as 2026-01-31T09:30:00Z, or leave it empty."
-        ) from None
     return fields | {
         "decision": decision,
         "picked": PICKED[picked],
-        "created_at": f"{when.astimezone(UTC) if when.tzinfo else when:%Y-%m-%dT%H:%M:%SZ}",
         "second": cells["second"].lower() in ("true", "1", "yes"),
         "action": "-".join(cells["action"].split()),
     }
@@ -98,16 +93,14 @@ def _locate(connection: Connection, table: Path, records: list[Record]) -> list[
         usable = files(IMAGE_PATH, Image.id, Image.picture_id).where(Image.status == OK)
         by_path = {row.path: (row.id, row.picture_id) for row in connection.execute(usable)}
     index = PathIndex(by_path, [table.resolve().parent.as_posix(), *connection.scalars(select(Root.path))])
+    unhashed = {line: cells["path"] for line, cells in records if not any(cells[name] for name in _HASHES)}
+    paths = dict(zip(unhashed, index.find_all(str(table), unhashed.items()), strict=True))
     targets = []
     for line, cells in records:
         if found := [by_hash[name].get(cells[name].lower()) for name in _HASHES if cells[name]]:
             targets.append(next(filter(None, found), None))
-            continue
-        try:
-            path = index.find(cells["path"])
-        except FauxlensError as error:
-            raise FauxlensError(f"{table}, line {line}: {error}.") from None
-        targets.append(by_path[path] if path else None)
+        else:
+            targets.append(by_path.get(paths[line] or ""))
     return targets
 
 

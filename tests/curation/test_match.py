@@ -112,9 +112,10 @@ def test_a_plan_follows_the_published_genimage_recipe(tmp_path, suffix):
     ("text", "message"),
     [
         ("path,label,width,height\na.png,1,5,5\n", "numbers are not guessed"),
-        ("path,generator,width,height\na.png,x,5,5\nb.png,,5,5\n", "Row 2"),
-        ("path,label\na.png,real\n", "needs the columns"),
-        ("", "Cannot read"),
+        ("path,generator,width,height\na.png,x,5,5\nb.png,,5,5\n", "line 3"),
+        ("path,label\na.png,real\n", "columns it needs: width; height"),
+        ("", "is empty"),
+        ("path,label,width,height\na.png,real,wide,5\n", "line 2: width is 'wide'"),
     ],
 )
 def test_a_bad_table_is_refused_with_the_reason(tmp_path, text, message):
@@ -123,7 +124,7 @@ def test_a_bad_table_is_refused_with_the_reason(tmp_path, text, message):
         audit_metadata(tmp_path / "table.csv")
 
 
-@pytest.mark.parametrize("rows", ["", "a.png,real,wide,5\nb.png,fake,0,5\n,fake,5,5\n"])
+@pytest.mark.parametrize("rows", ["", "a.png,real,n/a,5\nb.png,fake,0,5\n,fake,5,5\n"])
 def test_rows_without_a_size_or_path_are_passed_over(tmp_path, rows):
     (tmp_path / "table.csv").write_text("path,label,width,height\n" + rows)
     assert audit_metadata(tmp_path / "table.csv").images == 0

@@ -23,6 +23,24 @@ CASES = {
     "archives": {"real.zip": "real - - - -", "fake/flux.zip/flux/images": "fake - flux - -"},
     "parquet shards": {"data/train-00000-of-00002.parquet": "- train - - -"},
     "ntire": {"shard_0.zip/shard_0/images": "- - - - -"},
+    "webdataset shards": {"set-train-000001.tar": "- train - - -", "fake/00002.tar": "fake - - - -"},
+    "human and ai": {"human": "real - - - -", "ai": "fake - - - -"},
+    "one split in the names": {"training_real": "real - - - -", "training_fake": "fake - - - -"},
+    "two splits in the names": {"train_real": "real train - - -", "test_fake": "fake test - - -"},
+    "joined words": {"RealArt/RealArt": "real - - - -", "AiArtData/AiArtData": "fake - - - -"},
+    "versions": {"fakeV2/fake-v2": "fake - - - -", "real": "real - - - -"},
+    "spaces": {"AI-Generated Images": "fake - - - -", "Real Images": "real - - - -"},
+    "negation": {"not_ai": "real - - - -", "ai": "fake - - - -"},
+    "other words in the name": {"real_estate": "- - - real_estate -", "ai": "- - - ai -"},
+    "humans as a subject": {"fake/human": "fake - - - human", "real/human": "real - - - human"},
+    "dates": {
+        "2026/01/31": "- - - - -",
+        "2026/March/shop": "- - - shop -",
+        "fake/2026-01-31/sdxl": "fake - sdxl - -",
+        "real/dt=20260131": "real - - - -",
+        "real/31.01.2026": "real - - - -",
+        "fake/1024": "fake - 1024 - -",
+    },
 }
 
 
@@ -33,6 +51,13 @@ def words(declared):
 @pytest.mark.parametrize("layout", CASES.values(), ids=CASES)
 def test_usual_layouts(tmp_path, layout):
     found = infer(str(tmp_path), [f"{tmp_path}/{folder}" for folder in layout])
+    assert {folder: words(found[f"{tmp_path}/{folder}"]) for folder in layout} == layout
+
+
+def test_a_user_says_what_a_name_means(tmp_path):
+    layout = {"Echt/dev": "real val - Echt -", "midjourney/old": "fake - midjourney - -", "fake": "- - - - -"}
+    means = {"echt": "real", "midjourney": "fake", "dev": "val", "old": "ignore", "fake": "ignore"}
+    found = infer(str(tmp_path), [f"{tmp_path}/{folder}" for folder in layout], means)
     assert {folder: words(found[f"{tmp_path}/{folder}"]) for folder in layout} == layout
 
 

@@ -5,58 +5,63 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from core.curation.shortcuts.properties import UNNAMED, completed
-from core.datasets.declared import LABEL_WORDS, SPLIT_WORDS, word
+from core.datasets.cells import value, whole_numbers
+from core.datasets.declared import label_word, word
+from core.datasets.label_tables import COLUMNS
+from core.datasets.label_values import Vocabulary
+from core.datasets.roots import RootOptions
+from core.datasets.tables import PATH_HEADERS, Table, read_table
 from core.errors import FauxlensError
 from core.progress import say
 from core.spreadsheet import write_csv
 from core.workspace import replacing
 
-# GenImage's names for ours.
-ALIASES = {"mode": "split", "compression_rate": "jpeg_quality"}
+REQUIRED = {"path": PATH_HEADERS, "width": (), "height": ()}
 NUMBERS = ("width", "height", "jpeg_quality", "bytes")
-OPTIONAL = ("label", "generator", "source", "split", "format", "jpeg_tables", "subsampling")
+OPTIONAL = {
+    **{name: COLUMNS[name] for name in ("generator", "source", "split")},
+    "label": ("label_str", "label", "ground_truth"),
+    "jpeg_quality": ("jpeg_quality", "compression_rate"),  # the second is GenImage's name
+    **dict.fromkeys(("format", "bytes", "jpeg_tables", "subsampling"), ()),
+}
 LOSSLESS = ("PNG", "BMP", "GIF", "TIFF")
 _FORMATS = {"JPG": "JPEG", "TIF": "TIFF"}
 
 
 def metadata_properties(path: Path, hold_out: Collection[str] = ()) -> pd.DataFrame:
     """The table of properties, with `path` and `declared_split` beside them. Each row is its own group."""
-    rows = _read(path)
-
-    def words(name: str, tidy: Callable[[str], str | None] = str.strip) -> "pd.Series[str]":
-        column = rows[name] if name in rows else pd.Series(None, rows.index, "str")
-        return column.astype("category").map(lambda cell: tidy(str(cell)), na_action="ignore").astype("str")
-
-    fake = _fake(path, rows, words("label" if "label" in rows else "generator", _label))
-    suffixes = rows["format"] if "format" in rows else rows["path"].str.replace(r"^.*\.", "", regex=True)
-    rows["format"] = suffixes
-    table = pd.DataFrame({"path": rows["path"], "key": rows.index, "group": rows.index, "fake": fake})
-    table["format"] = words("format", lambda name: _FORMATS.get(name.upper(), name.upper())).astype(
+    rows = read_table(path, REQUIRED, OPTIONAL)
+    paths, fake, split = rows.text("path"), _fake(rows), rows.text("split")
+    number = np.arange(len(paths))
+    table = pd.DataFrame({"path": paths, "key": number, "group": number, "fake": fake})
+    suffixes = rows.text("format") if rows.headers["format"] else paths.str.replace(r"^.*\.", "", regex=True)
+    table["format"] = _words(suffixes, lambda name: _FORMATS.get(name.upper(), name.upper())).astype(
         "category"
     )
     table["lossless"] = table["format"].isin(LOSSLESS)
-    origin = words("generator").mask(~fake & words("source").notna(), words("source"))
+    source = _words(rows.text("source"))
+    origin = _words(rows.text("generator")).mask(~fake & source.notna(), source)
     table["origin"] = origin.fillna(UNNAMED).astype("category")
-    table["declared_split"] = words("split", lambda name: SPLIT_WORDS.get(word(name), name)).astype(
-        "category"
-    )
+    words = Vocabulary(RootOptions())
+    table["declared_split"] = _words(split, lambda name: words.split(name) if words.is_split(name) else name)
+    if word(rows.headers["split"] or "") != "split" and not any(map(words.is_split, split.unique())):
+        table["declared_split"] = None  # `mode` is often the colour mode
     table["split"] = _splits(table, hold_out)
-    for name in rows.columns.intersection(["jpeg_tables", "subsampling"]):
-        table[name] = words(name)
-    for name in rows.columns.intersection(list(NUMBERS)):
-        table[name] = pd.to_numeric(rows[name], errors="coerce").astype("float32")
+    for name in filter(rows.headers.get, ("jpeg_tables", "subsampling")):
+        table[name] = _words(rows.text(name))
+    for name in filter(rows.headers.get, NUMBERS):
+        table[name] = whole_numbers(rows.text(name), rows.path).astype("float32")
     # Tables such as GenImage's give a PNG the quality 100.
     table["jpeg_quality"] = table.reindex(columns=["jpeg_quality"])["jpeg_quality"].where(
         table["format"] == "JPEG"
     )
     sides = table[["width", "height"]]
-    sized = ((sides >= 1) & (sides < np.inf)).all(axis=1) & table["path"].notna()
+    sized = ((sides >= 1) & (sides < np.inf)).all(axis=1) & (paths != "")
     if not sized.all():
         say(f"Passing over {(~sized).sum():,} rows of {path} that lack a path, width or height.")
-    return completed(table[sized])
+    return completed(table[sized].astype({"declared_split": "category"}).reset_index(drop=True))
 
 
 def write_plan(table: pd.DataFrame, path: Path) -> None:
@@ -73,40 +78,25 @@ def write_plan(table: pd.DataFrame, path: Path) -> None:
         write_csv(stream, list(columns), zip(*columns.values(), strict=True))
 
 
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        if path.suffix.lower() == ".parquet":
-            rows = pd.read_parquet(path)
-        else:
-            rows = pd.read_csv(
-                path, sep="\t" if path.suffix.lower() in (".tsv", ".tab") else ",", engine="pyarrow"
-            )
-    except (pa.ArrowException, ValueError) as error:
-        raise FauxlensError(f"Cannot read {path} as CSV, TSV or Parquet: {error}") from None
-    names = [word(str(name)) for name in rows.columns]
-    rows.columns = pd.Index(
-        [name if ALIASES.get(name) in names else ALIASES.get(name, name) for name in names]
-    )
-    if not ({"path", "width", "height"} <= set(rows) and {"label", "generator"} & set(rows)):
-        raise FauxlensError(
-            f"{path} needs the columns path, width, height, and label or generator; "
-            f"it has {', '.join(names[:20])}."
-        )
-    rows = rows.loc[:, rows.columns.isin(["path", *NUMBERS, *OPTIONAL]) & ~rows.columns.duplicated()]
-    return rows.reset_index(drop=True).astype({"path": "str"})
+def _words(column: "pd.Series[str]", tidy: Callable[[str], str | None] = str) -> "pd.Series[str]":
+    """Each distinct cell is tidied once. One that says nothing becomes missing."""
+    codes, cells = column.factorize()
+    tidied = pd.array([tidy(cell) if value(cell) else None for cell in cells], dtype="str")
+    return pd.Series(tidied.take(codes), column.index)
 
 
-def _label(cell: str) -> str | None:
-    return LABEL_WORDS.get(word(cell))
-
-
-def _fake(path: Path, rows: pd.DataFrame, labels: "pd.Series[str]") -> "pd.Series[bool]":
+def _fake(rows: Table) -> "pd.Series[bool]":
     """Without a label column, every generator makes fakes but one named like `nature` or `real`."""
-    name = "label" if "label" in rows else "generator"
-    if (unclear := labels.isna() if name == "label" else rows[name].isna()).any():
-        row = int(unclear.argmax())
+    name = "label" if rows.headers["label"] else "generator"
+    if not rows.headers[name]:
         raise FauxlensError(
-            f"Row {row + 1} of {path} has the {name} '{rows[name].iloc[row]}'. Every row must say "
+            f"{rows.path} needs a label or a generator column. It has: {', '.join(rows.rows.columns[:30])}."
+        )
+    cells = rows.text(name)
+    labels = _words(cells, label_word)
+    if len(unclear := cells[(labels if name == "label" else _words(cells)).isna()]):
+        raise FauxlensError(
+            f"{rows.path}, line {unclear.index[0]} has the {name} {unclear.iloc[0]!r}. Every row must say "
             "real or fake; numbers are not guessed, since data sets disagree on them."
         )
     return labels != "real"
