@@ -14,8 +14,10 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"})
 """The ways to write 'nothing', in lower case."""
 # No leading zero, no plus sign and at most 15 digits: other digits are an id, which a number would alter.
-_NUMBER = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
-_DECIMAL_COMMA = r"-?((0|[1-9]\d{0,14})(,\d{1,2}|,\d{4,})?|0,\d{3})"  # 1,234 may be a thousand
+_NUMBERS = {
+    point: rf"-?(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{groups}]\d{{3}}){{1,4}})([{point}]\d+)?([eE][-+]\d+)?"
+    for point, groups in ((".", ",'\xa0\u202f "), (",", ".\xa0\u202f "))
+}
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b"
 
 
@@ -60,19 +62,39 @@ def plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series([as_text(cell) for cell in column], column.index, "str")
 
 
-def inferred(text: "pd.Series[str]") -> "pd.Series[Any]":
-    """A column of text as numbers, if every cell that has a value is one."""
-    filled = text[~text.str.lower().isin(EMPTY)]
-    if len(filled) and any(filled.str.fullmatch(form).all() for form in (_NUMBER, _DECIMAL_COMMA)):
-        numbers = filled.str.replace(",", ".").astype("float64[pyarrow]").astype("Float64")
-        return _whole_if_possible(numbers).reindex(text.index)
-    return text
+def with_numbers(text: pd.DataFrame, semicolons: bool) -> pd.DataFrame:
+    """Columns of text as numbers, where every cell that has a value is one.
+
+    1,234 and 1.234 depend on the decimal sign, which other cells must show. Otherwise they stay text,
+    except that a point is the decimal sign in a table that is not separated by `semicolons`.
+    """
+    filled = {header: _filled(text[header]) for header in text.columns}
+    signs = {
+        header: {sign for sign, form in _NUMBERS.items() if len(cells) and cells.str.fullmatch(form).all()}
+        for header, cells in filled.items()
+    }
+    shown = {sign for possible in signs.values() if len(possible) == 1 for sign in possible}
+    numbers = {}
+    for header, cells in filled.items():
+        possible = signs[header]
+        if len(possible) > 1 and cells.str.contains(r"[.,]").any():
+            possible = shown or ({"."} if not semicolons and not cells.str.contains(",").any() else set())
+        elif possible:
+            possible = {min(possible)}
+        if len(possible) == 1:
+            digits = cells.str.replace(rf"[^-+\deE{min(possible)}]", "", regex=True).str.replace(",", ".")
+            numbers[header] = _whole_if_possible(digits.astype("float64[pyarrow]").astype("Float64"))
+    return pd.DataFrame({header: numbers.get(header, text[header]) for header in text.columns}, text.index)
+
+
+def _filled(text: "pd.Series[str]") -> "pd.Series[str]":
+    return text[~text.str.lower().isin(EMPTY)]
 
 
 def whole_numbers(text: "pd.Series[str]", table: str) -> "pd.Series[float]":
     """Sizes and counts, indexed by line. They have no fraction, so 1,024 and 1.024 are both 1024."""
-    filled = text[~text.str.lower().isin(EMPTY)]
-    odd = filled[~filled.str.isdecimal()]
+    filled = _filled(text)
+    odd = filled[~filled.str.fullmatch("[0-9]+")].str.normalize("NFKC")
     digits = odd.str.replace(r"^(\d+)[.,](0{1,2}|0{4,})$|^(\d{3,})[.,]000$", r"\1\3", regex=True)
     digits = digits.mask(digits.str.fullmatch(r"\d{1,3}(\D\d{3})+([.,]0{1,2})?"), _ungrouped(digits))
     numbers = pd.to_numeric(digits.str.replace(",", "."), errors="coerce")
@@ -96,7 +118,7 @@ def _whole_if_possible(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
 
 def times(text: "pd.Series[str]", table: str) -> "pd.Series[str]":
     """A column of dates or times, indexed by line, in `TIME_FORMAT`. A time without a zone is UTC."""
-    filled = text[~text.str.lower().isin(EMPTY)]
+    filled = _filled(text)
     counted = filled.str.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}")
     counts = filled[counted].astype("float64")  # Unix time, in seconds or milliseconds
     unix = pd.to_datetime(counts.where(counts < 1e11, counts / 1000), unit="s", utc=True)

@@ -1,6 +1,7 @@
 """What a file declares about itself, and the words that sets use for it."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ ROLES = ("path", "label", "split", "generator", "source", "category", "pair", "f
 
 def word(text: str) -> str:
     """A name with letter case and spacing ironed out."""
-    return "_".join(text.lower().replace("-", " ").split())
+    return "_".join(unicodedata.normalize("NFKC", text).lower().replace("-", " ").split())
 
 
 def tokens(name: str) -> list[str]:

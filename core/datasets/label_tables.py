@@ -15,7 +15,8 @@ from core.datasets.label_values import Vocabulary
 from core.datasets.matching import PathIndex
 from core.datasets.own_columns import OwnColumns, own_columns
 from core.datasets.roots import RootOptions
-from core.datasets.table_formats import arrow_sheet
+from core.datasets.sidecars import Samples, read_sidecars
+from core.datasets.table_formats import Sheet, arrow_sheet, objects_sheet
 from core.datasets.tables import PATH_HEADERS, Table, find_header, from_sheets, read_table
 from core.errors import FauxlensError
 
@@ -33,7 +34,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "fold": ("fold",),
 }
 # These headers often hold something else, such as a colour mode, so their values must show what they are.
-_UNSURE = ("subset", "mode", "choice", "ground_truth", "cls")
+_UNSURE = ("subset", "mode", "choice", "ground_truth")
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Described:
     headers: list[str]
     rows: dict[str, Declared]
     own: OwnColumns
+    has_labels: bool
     unmatched: list[tuple[int, str]] = field(default_factory=list)
     """The line and path of each row that matches no file."""
-    notes: list[str] = field(default_factory=list)
 
 
 def read_labels(
@@ -58,7 +59,7 @@ def read_labels(
     written = table.text("path")
     written = written[written != ""]
     found = pd.Series(files.find_all(path, written.items()), written.index, "str")
-    described = describe(table, found.dropna(), options, places, named)
+    described = _describe(table, found.dropna(), options, places, named)
     unmatched = list(zip(written.index[found.isna()], written[found.isna()], strict=True))
     return dataclasses.replace(described, rows=_join_pairs(described.rows, files), unmatched=unmatched)
 
@@ -69,28 +70,31 @@ def read_embedded(parquet: str, options: RootOptions, places: Mapping[str, Decla
     data = pq.read_table(parquet, columns=[f.name for f in schema if "binary" not in str(f.type)])
     # Hugging Face stores the names behind its class numbers, which makes them words and no guess.
     info = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
+    words, label_headers = Vocabulary(options), headers_for(options)["label"]
     for place, header in enumerate(data.column_names):
         feature = info.get("features", {}).get(header)
-        if names := dict(enumerate(feature.get("names", ()))) if isinstance(feature, dict) else {}:
-            codes = (
-                find_header(headers_for(options)["label"], header)
-                and options.fake_value not in names.values()
-            )
-            if not codes or all(map(Vocabulary(options).is_label, names.values())):
-                cells = pa.array([names.get(cell) for cell in data[header].to_pylist()], pa.string())
-                data = data.set_column(place, header, cells)
-    return read_rows(parquet, data, [f"{parquet}/{row}" for row in range(len(data))], options, places)
+        names = dict(enumerate(feature.get("names", ()))) if isinstance(feature, dict) else {}
+        # Where the user explains a label's numbers and not its names, the numbers stay.
+        numbers = any(words.is_label(str(number)) for number in names) and find_header(label_headers, header)
+        if names and (not numbers or all(map(words.is_label, names.values()))):
+            cells = pa.array([names.get(cell) for cell in data[header].to_pylist()], pa.string())
+            data = data.set_column(place, header, cells)
+    table = _without_paths(parquet, arrow_sheet(data), options)
+    files = pd.Series([f"{parquet}/{line - 1}" for line in table.rows.index], table.rows.index, "str")
+    return _describe(table, files, options, places, named=True)
 
 
-def read_rows(
-    name: str, data: pa.Table, files: list[str], options: RootOptions, places: Mapping[str, Declared]
-) -> Described:
-    """What a table declares that has one row for each of these files, and so needs no column of paths."""
+def read_shard(tar: str, samples: Samples, options: RootOptions, places: Mapping[str, Declared]) -> Described:
+    """What the sidecar files in a WebDataset shard declare."""
+    table = _without_paths(tar, objects_sheet(list(map(read_sidecars, samples.values()))), options)
+    files = pd.Series(list(samples), range(1, len(samples) + 1), "str")[table.rows.index]
+    return _describe(table, files, options, places, named=False)
+
+
+def _without_paths(path: str, sheet: Sheet, options: RootOptions) -> Table:
     columns = headers_for(options)
     del columns["path"]
-    table = from_sheets(name, [arrow_sheet(data)], {}, columns)
-    paths = pd.Series(files[: len(table.rows)], table.rows.index, "str")
-    return describe(table, paths, options, places, named=True)
+    return from_sheets(path, [sheet], {}, columns)
 
 
 def headers_for(options: RootOptions) -> dict[str, tuple[str, ...]]:
@@ -103,11 +107,11 @@ def headers_for(options: RootOptions) -> dict[str, tuple[str, ...]]:
     }
 
 
-def describe(
+def _describe(
     table: Table, files: "pd.Series[str]", options: RootOptions, places: Mapping[str, Declared], named: bool
 ) -> Described:
     """`files` has the path of the file that each line means."""
-    words, paths, notes = Vocabulary(options), files.tolist(), []
+    words, paths = Vocabulary(options), files.tolist()
     by_folder = pd.Series([places[path].declared_label for path in paths], files.index, "str")
     headers = dict(table.headers)
     for role, known in (("label", words.is_label), ("split", words.is_split)):
@@ -124,7 +128,6 @@ def describe(
     own = own_columns(table, files, used, options)
     if not headers["label"] and paths:
         _require_label_column(table, by_folder, used, options)
-        notes.append(f"{table.path} gives no labels. If a column holds them, add `--column HEADER=label`.")
     readers = {"label": words.label, "split": words.split}
     columns = [_read_cells(table, role, files.index, readers.get(role, value)) for role in COLUMNS]
     rows: dict[str, Declared] = {}
@@ -135,7 +138,7 @@ def describe(
             raise FauxlensError(
                 f"{table.path}, line {line} says something else about {path} than an earlier row; keep one."
             )
-    return Described(list(table.rows.columns), rows, own, notes=notes)
+    return Described(list(table.rows.columns), rows, own, bool(headers["label"]))
 
 
 def _label_copies(table: Table, options: RootOptions) -> list[str]:

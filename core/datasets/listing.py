@@ -4,15 +4,19 @@ import posixpath
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from core.datasets.declared import Declared, UnlabelledFolder
 from core.datasets.layouts import infer
 from core.datasets.roots import RootOptions, Roots, effective
 from core.datasets.scan import Found, walk
+from core.datasets.sidecars import Samples, shards_with_sidecars
+from core.wording import counted
 
 if TYPE_CHECKING:
     from core.datasets.own_columns import OwnColumns
+
+KINDS_NAMED = 12
 
 
 @dataclass
@@ -29,6 +33,19 @@ class Listing:
     """Paths that could not be opened, with the reason. Any of them may be a folder or an archive."""
     notes: list[str] = field(default_factory=list)
     unmatched_rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    """The number of files that are no images, by suffix."""
+
+
+class FoundTables(NamedTuple):
+    """Whatever may hold labels under one root."""
+
+    parquet: list[str]
+    """Parquet files of images."""
+    shards: dict[str, Samples]
+    """Tar archives with sidecar files."""
+    beside: list[str]
+    """Tables with a usual name, such as `labels.csv`."""
 
 
 def list_files(
@@ -38,30 +55,48 @@ def list_files(
 
     In a root that is only `rescanned`, a table may match no file: the files that it named may have gone.
     """
-    listing, others, left_to_others = Listing(), Counter[str](), {*skip, *roots}
-    tables: dict[str, list[str]] = {}
+    listing, left_to_others = Listing(), {*skip, *roots}
+    tables: dict[str, FoundTables] = {}
     for root in chosen:
         options = effective(roots, root)
         everything = [] if options.retired else list(walk(root, left_to_others))
         files = listing.files[root] = [found for found in everything if found.kind == "image"]
         listing.unreadable |= {found.path: found.problem for found in everything if found.problem}
-        others.update(
-            posixpath.splitext(f.path)[1].lower() or "no suffix" for f in everything if f.kind == "other"
-        )
         _from_folders_and_flags(listing, root, options)
-        beside = [found.path for found in everything if found.kind == "table"]
-        embedded = [f.path[:-2] for f in files if f.path.lower().endswith(".parquet/0")]
+        found_tables = FoundTables(
+            [f.path.removesuffix("/0") for f in files if f.path.lower().endswith(".parquet/0")],
+            shards_with_sidecars(everything),
+            [f.path for f in everything if f.kind == "table"],
+        )
         about_tables = options.labels or options.group_by or options.time_column or options.columns
-        if files and (beside or embedded or about_tables):
-            tables[root] = embedded + beside
+        if files and (any(found_tables) or about_tables):
+            tables[root] = found_tables
+        read = {
+            options.labels,
+            *(p for shard in found_tables.shards.values() for ps in shard.values() for p in ps),
+        }
+        listing.skipped.update(
+            _suffix(f.path) for f in everything if f.kind == "other" and f.path not in read
+        )
     if tables:
         from core.datasets.table_listing import add_tables  # imports pandas, which folders alone do not need
 
         add_tables(listing, roots, tables, rescanned)
-    if others:
-        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(4))
-        listing.notes.append(f"Passed over files that are not named as images: {kinds}.")
+    if listing.skipped:
+        listing.notes.append(_about_skipped(listing.skipped))
     return listing
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower() or "without a suffix"
+
+
+def _about_skipped(skipped: Counter[str]) -> str:
+    kinds = [f"{count:,} {suffix}" for suffix, count in skipped.most_common(KINDS_NAMED)]
+    if rest := sum(count for _, count in skipped.most_common()[KINDS_NAMED:]):
+        kinds.append(f"{rest:,} of other kinds")
+    files = counted(skipped.total(), "file that is not an image", "files that are not images")
+    return f"Skipped {files} in a supported format: {', '.join(kinds)}."
 
 
 def _from_folders_and_flags(listing: Listing, root: str, options: RootOptions) -> None:

@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from core.datasets.cells import inferred, times
+from core.datasets.cells import times, with_numbers
 from core.datasets.roots import RootOptions
 from core.datasets.tables import Table, find_header
 from core.errors import FauxlensError
@@ -32,19 +31,18 @@ def own_columns(
         find_header(table.rows.columns, name) if name else None
         for name in (options.group_by, options.time_column)
     )
-    columns: dict[str, pd.Series[Any]] = {}
-    for header in table.rows.columns:
-        if header not in used or header in (group_by, time_column):
-            column = table.rows[header]
-            if header == time_column:
-                column = times(column[files.index].astype("str").fillna(""), table.path)
-            elif not table.typed:
-                column = inferred(column)
-            if column.dtype == "str" and _all_dates(column):
-                with suppress(FauxlensError):
-                    column = times(column, table.path)
-            columns[header] = column.mask(column == "") if column.dtype == "str" else column
-    values = pd.DataFrame(columns, index=files.index).set_axis(pd.Index(files.array))
+    values = table.rows[[h for h in table.rows.columns if h not in used or h in (group_by, time_column)]]
+    if time_column:
+        values[time_column] = times(values[time_column][files.index].astype("str").fillna(""), table.path)
+    if not table.typed:
+        values = with_numbers(values.fillna(""), semicolons=table.separator == ";")
+    values = values.loc[files.index]
+    for header in values.select_dtypes("str").columns:
+        if _all_dates(values[header]):
+            with suppress(FauxlensError):
+                values[header] = times(values[header], table.path)
+        values[header] = values[header].mask(values[header] == "")
+    values.index = pd.Index(files.array)
     if values.index.has_duplicates:
         by_file = values.groupby(level=0, sort=False)
         if group_by and (several := by_file[group_by].nunique() > 1).any():

@@ -11,6 +11,7 @@ from core.datasets.listing import Listing
 from core.manifest.copies import RetentionSettings
 from core.manifest.database import reading
 from core.manifest.tables.images import FORGOTTEN, GONE, OK, Image
+from core.wording import counted
 from core.workspace import Workspace
 
 _TITLES = {
@@ -35,6 +36,8 @@ class Ingested:
     conflicts: int
     """Files that have an identical twin with the other label."""
     unmatched_rows: int
+    skipped: dict[str, int]
+    """The number of files that are no images, by suffix."""
     sentences: list[str]
 
 
@@ -68,7 +71,7 @@ def summarise(workspace: Workspace, listing: Listing, root_ids: list[int], count
         "deleted but kept as reviewed copies": counts["copies"],
     }
     news = ", ".join(f"{count:,} {what}" for what, count in changes.items() if count) or "nothing new"
-    sentences = [f"Found {files:,} files: {news}.", *_inferred(rows), *listing.notes]
+    sentences = [f"Found {counted(files, 'file')}: {news}.", *_inferred(rows), *listing.notes]
     reasons = _count_by(rows, "status")
     del reasons[OK], reasons[FORGOTTEN]
     if reasons:
@@ -81,7 +84,7 @@ def summarise(workspace: Workspace, listing: Listing, root_ids: list[int], count
         )
     return Ingested(
         files, counts["read"], counts["added"], counts["changed"], counts["moved"], missing,
-        reasons.total(), conflicts or 0, listing.unmatched_rows, sentences,
+        reasons.total(), conflicts or 0, listing.unmatched_rows, dict(listing.skipped), sentences,
     )  # fmt: skip
 
 

@@ -36,6 +36,7 @@ class Sheet(NamedTuple):
     """Whether the format tells numbers from text."""
     name: str = ""
     """The name of a spreadsheet's sheet."""
+    separator: str = ""
 
 
 def sheets(path: Path) -> Iterator[Sheet]:
@@ -75,7 +76,8 @@ def _typed(headers: list[str], columns: list["pd.Series[Any]"]) -> Sheet:
 def _delimited(path: Path, text: str, separator: str) -> Sheet:
     start = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
     head = list(islice(csv.reader(start, delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
-    return Sheet(head, partial(_parse, path, text, separator, max(map(len, head), default=0) + 1))
+    width = max(map(len, head), default=0) + 1  # some rows may end with a separator
+    return Sheet(head, partial(_parse, path, text, separator, width), separator=separator)
 
 
 def _parse(path: Path, text: str, separator: str, width: int, header: int) -> pd.DataFrame:
@@ -125,7 +127,11 @@ def _json(text: str) -> Sheet:
         objects += item if isinstance(item, list) else [item]
     if not all(isinstance(item, dict) for item in objects):
         raise ValueError("each row must be an object with a key for each column.")
-    rows = pd.DataFrame([row for item in objects for row in _task_rows(item)], dtype=object)
+    return objects_sheet([row for item in objects for row in _task_rows(item)])
+
+
+def objects_sheet(objects: list[dict[str, Any]]) -> Sheet:
+    rows = pd.DataFrame(objects, dtype=object)
     return _typed(list(rows.columns), [column for _, column in rows.items()])
 
 

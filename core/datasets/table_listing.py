@@ -1,34 +1,37 @@
 """Adding what tables declare to a listing: tables that the user named, and tables found among the files."""
 
 import posixpath
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from core.datasets.label_tables import LABEL_HEADERS, Described, read_embedded, read_labels
+from core.datasets.label_tables import LABEL_HEADERS, Described, read_embedded, read_labels, read_shard
 from core.datasets.matching import PathIndex
 from core.datasets.roots import RootOptions, Roots, effective
 from core.datasets.tables import MissingColumnError, find_header, read_table
 from core.errors import FauxlensError
+from core.wording import counted
 
 if TYPE_CHECKING:
-    from core.datasets.listing import Listing
+    from core.datasets.listing import FoundTables, Listing
 
 
 def add_tables(
-    listing: "Listing", roots: Roots, tables: Mapping[str, Sequence[str]], rescanned: Collection[str]
+    listing: "Listing", roots: Roots, tables: Mapping[str, "FoundTables"], rescanned: Collection[str]
 ) -> None:
-    """`tables` has each root's Parquet files of images, and then the tables found under it."""
+    """`tables` has what was found under each root. A table that the user named counts most."""
     headers: dict[str, list[str]] = {root: [] for root in tables}
     named: dict[str, list[str]] = {}
     for root, found in tables.items():
         options = effective(roots, root)
-        for table in found:
-            if f"{table}/0" in listing.places:
-                # The Parquet files of a folder are shards of one table.
-                described = read_embedded(table, options, listing.places)
-                headers[root] += _add(listing, described, posixpath.dirname(table))
-            elif not options.labels:
-                headers[root] += _add_found(listing, table, root, options, root in rescanned)
+        shards = chain(
+            (read_embedded(parquet, options, listing.places) for parquet in found.parquet),
+            (read_shard(tar, samples, options, listing.places) for tar, samples in found.shards.items()),
+        )
+        for described in shards:  # the shards of a folder are one table
+            headers[root] += _add(listing, described, posixpath.dirname(described.own.table))
+        for table in () if options.labels else found.beside:
+            headers[root] += _add_found(listing, table, root, options, root in rescanned)
         if options.labels:  # roots that read one table alike read it together, since its rows span them
             alike = (options.labels, options.fake_value, options.group_by, options.time_column)
             named.setdefault(repr((alike, options.columns, options.means)), []).append(root)
@@ -101,8 +104,10 @@ def _example(described: Described) -> str:
 def _add_matched(listing: "Listing", table: str, described: Described) -> list[str]:
     missed = len(described.unmatched)
     listing.unmatched_rows += missed
-    rest = f"; {missed:,} of its rows match no file{_example(described)}" * bool(missed)
-    listing.notes += [f"{table} describes {len(described.rows):,} files{rest}.", *described.notes]
+    rest = f"; {counted(missed, 'row matches', 'rows match')} no file{_example(described)}" * bool(missed)
+    listing.notes.append(f"{table} describes {counted(len(described.rows), 'file')}{rest}.")
+    if described.rows and not described.has_labels:
+        listing.notes.append("It gives no labels. If a column holds them, add `--column HEADER=label`.")
     return _add(listing, described, table)
 
 

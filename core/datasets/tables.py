@@ -42,6 +42,7 @@ class Table:
     """The header of each column asked for, or None if the table lacks it."""
     typed: bool
     """Whether the file tells numbers from text. If not, every column is text."""
+    separator: str
 
     def text(self, name: str) -> "pd.Series[str]":
         """A column that was asked for. Every cell is empty if the table lacks it."""
@@ -92,7 +93,7 @@ def from_sheets(
         repeats = [rows[place].str.lower() == cells[place].lower() for place in places.values()]
         rows = rows[filled.any(axis=1) & ~pd.concat(repeats, axis=1).all(axis=1)]
     headers = {name: named[places[name]] if name in places else None for name in wanted}
-    return Table(path, rows[list(named)].rename(columns=named), headers, sheet.typed)
+    return Table(path, rows[list(named)].rename(columns=named), headers, sheet.typed, sheet.separator)
 
 
 def table_headers(path: str | Path) -> list[str]:

@@ -1,7 +1,7 @@
 """Another detector's predictions, read from a table, so that it is audited like any model."""
 
-import math
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, OK, Image, Root
 from core.manifest.tables.models import ModelRow, Prediction
 from core.parallel import batched
+from core.wording import counted
 from core.workspace import Workspace
 
 EXTERNAL = "predictions"
@@ -38,10 +39,10 @@ class ImportedScores:
 
     @property
     def sentence(self) -> str:
-        skipped = f" Skipped: {self.unmatched:,} rows that match no image and {self.blank:,} without a score."
-        return f"Imported {self.scored:,} scores as {self.model}." + skipped * bool(
-            self.unmatched or self.blank
-        )
+        imported = f"Imported {counted(self.scored, 'score')} as {self.model}."
+        unmatched = counted(self.unmatched, "row that matches", "rows that match")
+        skipped = f" Skipped: {unmatched} no image and {self.blank:,} without a score."
+        return imported + skipped * bool(self.unmatched or self.blank)
 
 
 def import_predictions(
@@ -105,12 +106,12 @@ def _match(workspace: Workspace, table: Path, rows: list[Record]) -> tuple[dict[
 
 
 def _probability(cell: str) -> float:
+    text = unicodedata.normalize("NFKC", cell).replace(",", ".")
+    fault = f"{cell!r} is not a probability of fake from 0 to 1"
     try:
-        number = float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
+        number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        number = math.nan
+        raise FauxlensError(f"{fault}; correct the cell or empty it") from None
     if not 0 <= number <= 1:
-        raise FauxlensError(
-            f"{cell!r} is not a probability of fake from 0 to 1; pass logits through a sigmoid"
-        )
+        raise FauxlensError(f"{fault}; pass logits through a sigmoid, and remove any row of totals")
     return number

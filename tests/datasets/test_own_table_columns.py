@@ -40,6 +40,20 @@ def test_text_tables_keep_numbers_as_numbers_and_ids_as_text(folder):
     }
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ('a.jpg,"1,200","1,234.25"\nb.jpg,3,0.5', [1200, 3]),
+        ("a.jpg;1.200;1.234,25\nb.jpg;3;0,5", [1200, 3]),
+        ("a.jpg,1.200,x\nb.jpg,3,y", [1.2, 3]),
+        ("a.jpg;1.200;x\nb.jpg;3;y", ["1.200", "3"]),
+        ('a.jpg,"1,200",x\nb.jpg,3,y', ["1,200", "3"]),
+    ],
+)
+def test_the_decimal_sign_is_never_guessed(folder, rows, expected):
+    assert own(folder, rows[5].join(["path", "views", "price"]) + "\n" + rows)["views"] == expected
+
+
 def test_a_dataframe_keeps_its_types(workspace, folder):
     frame = pd.DataFrame(
         {

@@ -1,6 +1,7 @@
 """File properties from a table of images that are not here yet, and the plan of which to fetch."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from core.datasets.tables import PATH_HEADERS, Table, read_table
 from core.errors import FauxlensError
 from core.progress import say
 from core.spreadsheet import write_csv
+from core.wording import counted
 from core.workspace import replacing
 
 REQUIRED = {"path": PATH_HEADERS, "width": (), "height": ()}
@@ -33,6 +35,12 @@ _FORMATS = {"JPG": "JPEG", "TIF": "TIFF"}
 def metadata_properties(path: Path, hold_out: Collection[str] = ()) -> pd.DataFrame:
     """The table of properties, with `path` and `declared_split` beside them. Each row is its own group."""
     rows = read_table(path, REQUIRED, OPTIONAL)
+    numbers = {name: whole_numbers(rows.text(name), rows.path) for name in NUMBERS if rows.headers[name]}
+    sides = pd.concat([numbers["width"], numbers["height"]], axis=1)
+    sized = ((sides >= 1) & (sides < np.inf)).all(axis=1) & (rows.text("path") != "")
+    if not sized.all():
+        say(f"Passing over {counted((~sized).sum(), 'row')} of {path} without a path, width or height.")
+        rows = replace(rows, rows=rows.rows[sized])
     paths, fake, split = rows.text("path"), _fake(rows), rows.text("split")
     number = np.arange(len(paths))
     table = pd.DataFrame({"path": paths, "key": number, "group": number, "fake": fake})
@@ -51,17 +59,13 @@ def metadata_properties(path: Path, hold_out: Collection[str] = ()) -> pd.DataFr
     table["split"] = _splits(table, hold_out)
     for name in filter(rows.headers.get, ("jpeg_tables", "subsampling")):
         table[name] = _words(rows.text(name))
-    for name in filter(rows.headers.get, NUMBERS):
-        table[name] = whole_numbers(rows.text(name), rows.path).astype("float32")
+    for name, column in numbers.items():
+        table[name] = column[sized].astype("float32")
     # Tables such as GenImage's give a PNG the quality 100.
     table["jpeg_quality"] = table.reindex(columns=["jpeg_quality"])["jpeg_quality"].where(
         table["format"] == "JPEG"
     )
-    sides = table[["width", "height"]]
-    sized = ((sides >= 1) & (sides < np.inf)).all(axis=1) & (paths != "")
-    if not sized.all():
-        say(f"Passing over {(~sized).sum():,} rows of {path} that lack a path, width or height.")
-    return completed(table[sized].astype({"declared_split": "category"}).reset_index(drop=True))
+    return completed(table.astype({"declared_split": "category"}).reset_index(drop=True))
 
 
 def write_plan(table: pd.DataFrame, path: Path) -> None:
