@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, case, distinct, exists, func, lite
 
 from core.manifest.database import reading
 from core.manifest.filters import model_value
-from core.manifest.tables.images import OK, Image
+from core.manifest.tables.images import ARRIVED, OK, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.stats.estimate import Estimate
 from core.stats.rates import wilson
@@ -17,13 +17,13 @@ from core.workspace import Workspace
 DAYS = 30
 VALIDATION = "validation"
 _FLAGGED = Prediction.probability >= ModelRow.threshold
-_DAY = func.substr(Image.added_at, 1, 10)
+_DAY = func.substr(ARRIVED, 1, 10)
 
 
 @dataclass(frozen=True)
 class Batch:
     name: str
-    """`validation`, or the day (UTC) on which its images were added."""
+    """`validation`, or the day (UTC) on which its images arrived."""
     flagged: Estimate
     unsure: Estimate
 
@@ -51,7 +51,7 @@ def drift(workspace: Workspace, model: str) -> Drift:
     before, now = batches[0], batches[-1]
     drifting = now.unsure.low > before.unsure.high
     sentence = (
-        f"{'New images are drifting. ' if drifting else ''}Of the images added on {now.name}, {model} "
+        f"{'New images are drifting. ' if drifting else ''}Of the images that arrived on {now.name}, {model} "
         f"is unsure about {now.unsure}, against {before.unsure.brief} of its validation images. "
         f"It flags {now.flagged.brief}."
     )

@@ -19,26 +19,40 @@ audit = typer.Typer()
 
 
 @app.command()
-def evaluate(model: ModelName = None, as_json: AsJson = False) -> None:
+def evaluate(
+    model: ModelName = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give the rates for each value of this column.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One split; `tests` is test and all that is held out.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Score the images, and measure a model on validation, test and every held-out set.
 
     \b
     fauxlens evaluate
     fauxlens evaluate --model auto-2 --json
+    fauxlens evaluate --by country --split test
     """
     from core.audits.evaluation import measure as evaluation
-    from core.reporting import calibration
+    from core.audits.evaluation.by_column import evaluate_by
+    from core.reporting import calibration, columns
     from core.reporting import evaluation as view
     from core.reporting.blocks import Text
 
     def blocks(result: evaluation.Evaluation) -> Iterator["Block"]:
-        yield from view.overview(result)
-        for test in result.tests:
-            yield Text(f"{test.split} in detail", "heading")
-            yield from view.detail(result.model, test)
-        yield from calibration.overview(result)
+        yield from [Text(view.split_sentence(result.splits[0]))] if split == "val" else view.overview(result)
+        for part in result.splits if split else result.tests:
+            yield Text(f"{part.split} in detail", "heading")
+            yield from view.detail(result.model, part)
+        yield from () if split else calibration.overview(result)
 
-    report(evaluation.evaluate(workspace(), model), as_json, lambda result: _words(blocks(result)))
+    if by:
+        report(evaluate_by(workspace(), model, by, split), as_json, lambda r: _words(columns.by_column(r)))
+    else:
+        report(evaluation.evaluate(workspace(), model).only(split), as_json, lambda r: _words(blocks(r)))
 
 
 @app.command("report")

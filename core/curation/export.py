@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import ImageOps
 from PIL.Image import Resampling
-from sqlalchemy import ColumnElement, Connection, CursorResult, column, func, select, table, text
+from sqlalchemy import ColumnElement, Connection, CursorResult, column, exists, func, select, table
 
 from core.curation.selections import within
 from core.errors import FauxlensError, UnreadableImageError, UsageError
@@ -18,9 +18,10 @@ from core.features.samples import equalised
 from core.imaging import edits
 from core.imaging.containers import CHANGED, read_unchanged
 from core.imaging.loader import decode
+from core.manifest.attributes import OwnColumn, own_columns, plain_name
 from core.manifest.database import reading
 from core.manifest.pictures import first_files
-from core.manifest.tables.images import Content, Image, Root
+from core.manifest.tables.images import Attribute, Content, Image, Root
 from core.parallel import parallel_map
 from core.progress import say
 from core.spreadsheet import write_csv
@@ -42,17 +43,20 @@ class Export:
 
 
 def export_table(workspace: Workspace, path: Path, selection: str | None = None) -> Export:
-    """Write `v_images` as CSV or Parquet, by the file's ending."""
+    """Write `v_images` and the user's own columns as CSV or Parquet, by the file's ending."""
     chosen = select(Image.id).where(*within(workspace, selection))
-    view = select(text("*")).select_from(table("v_images"))
     with reading(workspace) as connection, replacing(path) as draft:
-        rows = connection.execute(view.where(column("image_id").in_(chosen)).order_by(column("image_id")))
+        types = dict(connection.exec_driver_sql("SELECT name, type FROM pragma_table_info('v_images')").all())
+        view = table("v_images", *map(column, types))
+        own = _own_columns(connection, types)
+        query = select(view, *(each.of_image for each in own.values()))
+        query = query.join_from(view, Image, Image.id == view.c.image_id).order_by(Image.id)
+        rows = connection.execute(query.where(*within(workspace, selection)))
         if path.suffix.lower() == ".parquet":
-            declared = connection.exec_driver_sql("SELECT type FROM pragma_table_info('v_images')").scalars()
-            _write_parquet(draft, rows, list(declared))
+            _write_parquet(draft, rows, types | {name: _type(connection, c) for name, c in own.items()})
         else:
             with draft.open("w", encoding="utf-8", newline="") as stream:
-                write_csv(stream, list(rows.keys()), rows)
+                write_csv(stream, [*types, *own], rows)
         return Export(str(path), connection.scalar(select(func.count()).select_from(chosen.subquery())) or 0)
 
 
@@ -69,8 +73,9 @@ def export_images(
     set_aside: list[str] = []
     usable = [Image.split.is_not(None), *within(workspace, selection)]
     facts = Image.label, Image.split, Image.generator, Image.source, Image.category, Image.group_id
-    files = first_files(*facts).where(*usable)
     with reading(workspace) as connection:
+        own = _own_columns(connection, _LABEL_COLUMNS)
+        files = first_files(*facts).where(*usable)
         for root in connection.scalars(select(Root.path)):
             if folder.is_relative_to(root):
                 raise UsageError(
@@ -86,18 +91,28 @@ def export_images(
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             draft = Path(scratch, "tree")
             draft.mkdir()
+            rows = connection.execute(files.add_columns(*(each.of_image for each in own.values())))
             render = partial(_normalised, side=side, quality=quality)
-            images = parallel_map(
-                render, map(tuple, connection.execute(files)), "Exporting", total=count, chunk=16
-            )
+            images = parallel_map(render, map(tuple, rows), "Exporting", total=count, chunk=16)
             with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as stream:
-                write_csv(stream, _LABEL_COLUMNS, _saved(draft, images, set_aside))
+                write_csv(stream, [*_LABEL_COLUMNS, *own], _saved(draft, images, set_aside))
             if len(set_aside) == count:
                 raise FauxlensError(f"No image could be read, such as {set_aside[0]}. Nothing was exported.")
             if folder.exists():
                 folder.rmdir()
             draft.rename(folder)
     return Export(str(folder), count - len(set_aside), side, quality, set_aside)
+
+
+def _own_columns(connection: Connection, taken: Iterable[str]) -> dict[str, OwnColumn]:
+    """The user's columns by header. One whose name is taken is written as `column.NAME`."""
+    plain = set(map(plain_name, taken))
+    return {c.key if plain_name(name) in plain else name: c for name, c in own_columns(connection).items()}
+
+
+def _type(connection: Connection, own: OwnColumn) -> str:
+    fractions = exists().where(Attribute.name_id == own.id, func.typeof(Attribute.value) == "real")
+    return "TEXT" if own.kind != "number" else "REAL" if connection.scalar(select(fractions)) else "INTEGER"
 
 
 def _median(connection: Connection, value: Any, conditions: list[ColumnElement[bool]]) -> int | None:
@@ -130,17 +145,15 @@ def _saved(
         name = "/".join((re.sub(r"[^\w.-]", "_", split), label, f"{sha256[:20]}.png"))
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-        yield name, label, split, *facts, original
+        yield name, label, split, *facts[:4], original, *facts[4:]
 
 
-def _write_parquet(path: Path, rows: CursorResult[Any], declared: list[str]) -> None:
+def _write_parquet(path: Path, rows: CursorResult[Any], declared: dict[str, str]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {"INTEGER": pa.int64(), "BOOLEAN": pa.int8()}
-    schema = pa.schema(
-        [(name, types.get(kind, pa.string())) for name, kind in zip(rows.keys(), declared, strict=True)]
-    )
+    types = {"INTEGER": pa.int64(), "BOOLEAN": pa.int8(), "REAL": pa.float64()}
+    schema = pa.schema([(name, types.get(kind, pa.string())) for name, kind in declared.items()])
     with pq.ParquetWriter(path, schema) as writer:
         for chunk in rows.partitions(50_000):
             writer.write_table(pa.table(list(zip(*chunk, strict=True)), schema=schema))

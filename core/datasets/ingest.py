@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from core.datasets.attributes import about_columns, clear_attributes, store_attributes
 from core.datasets.declared import Declared, Remembered, redeclare
 from core.datasets.examine import Examined, examine
 from core.datasets.listing import Listing, list_files
@@ -63,6 +64,8 @@ def ingest(
         rehash(workspace)
         pending, missing = _reconcile(workspace, listing, roots, ids, asked if reset else ())
         counts = _read(workspace, pending)
+        store_attributes(workspace, listing.own_columns, [ids[root] for root in listing.files])
+        listing.notes.extend(about_columns(workspace, listing.own_columns))
         keep_copies(workspace)
         counts.update(read=len(pending), missing=missing, copies=use_copies(workspace))
     if any(effective(roots, path).rotating for path in asked if path in roots):
@@ -104,6 +107,7 @@ def _reconcile(
     new: list[Pending] = []
     gone: list[dict[str, Any]] = []
     redeclared: list[dict[str, Any]] = []
+    cleared: list[int] = []
     prefixes, no_row = tuple(f"{path}/" for path in reset), Declared()
     with reading(workspace) as connection:
         for root, files in listing.files.items():
@@ -112,6 +116,8 @@ def _reconcile(
             for stored in connection.execute(STORED.where(Image.root_id == ids[root])):
                 image, _, rel_path, size, stamp, status = stored[:6]
                 forget = bool(prefixes) and f"{root}/{rel_path}/".startswith(prefixes)
+                if forget:
+                    cleared.append(image)
                 before = remembered(stored)
                 now = Remembered() if forget else before
                 if found := None if status == REPLACED else unseen.pop(rel_path, None):
@@ -134,6 +140,7 @@ def _reconcile(
                 )
                 for rel_path, found in unseen.items()
             )
+    clear_attributes(workspace, cleared)
     for rows in (*batched(gone, ROWS_A_COMMIT), *batched(redeclared, ROWS_A_COMMIT)):
         with writing(workspace) as connection:
             update_images(connection, rows)

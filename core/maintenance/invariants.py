@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, case, distinct, func, select, text
 
+from core.curation.splits.groups import group_values
 from core.manifest.labels import REVIEWED, histories, outcome
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Content, Image, Picture, protection
@@ -18,10 +19,12 @@ def groups_across_splits(connection: Connection) -> Iterator[str]:
         "group": [Image.group_id],
         "pair": [Image.pair, Image.pair_scope],
     }
-    for kind, key in keys.items():
-        splits = (
-            select(key[0], func.group_concat(distinct(Image.split))).where(key[0].is_not(None)).group_by(*key)
-        )
+    values = [(kind, select(key[0]).where(key[0].is_not(None)).group_by(*key)) for kind, key in keys.items()]
+    values += [
+        (name, query.group_by(*query.selected_columns)) for name, query in group_values(connection).items()
+    ]
+    for kind, query in values:
+        splits = query.add_columns(func.group_concat(distinct(Image.split)))
         for name, found in connection.execute(splits.having(func.count(distinct(Image.split)) > 1)):
             yield f"{kind} {name} is in {found.replace(',', ' and ')}"
 

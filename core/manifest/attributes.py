@@ -1,6 +1,8 @@
 """Users' own columns: which there are, conditions on them, and their values."""
 
-from collections.abc import Collection, Iterable
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, exists, false, fun
 
 from core.errors import UsageError
 from core.manifest.cells import STORED_TIME, Value, to_number, to_time
-from core.manifest.tables.images import Attribute, AttributeName, Image
+from core.manifest.tables.images import Attribute, AttributeName, Image, Root
 from core.parallel import batched
 
 NONE = "(none)"
@@ -92,10 +94,28 @@ def own_values(connection: Connection, image_ids: Iterable[int]) -> dict[int, di
     return values
 
 
-def column_values(connection: Connection, column: OwnColumn) -> dict[int, Value]:
-    """One column's values by image id. An image with an empty value has no entry."""
-    rows = connection.execute(select(Attribute.image_id, column.value).where(Attribute.name_id == column.id))
-    return dict(rows.all())
+def column_values(connection: Connection, column: OwnColumn, image_ids: Sequence[int]) -> list[Value | None]:
+    """These images' values in one column, in the same order."""
+    query = select(Attribute.image_id, column.value).where(Attribute.name_id == column.id)
+    ids = select(func.json_each(json.dumps(image_ids)).table_valued("value"))
+    found = dict(connection.execute(query.where(Attribute.image_id.in_(ids))).all())
+    return [found.get(image) for image in image_ids]
+
+
+def plain_name(header: str) -> str:
+    """A header without its letter case and spacing, which differ between tables."""
+    return re.sub(r"[\s_-]+", "", header.casefold())
+
+
+def role_names(connection: Connection, option: Literal["group_by", "time_column"]) -> set[str]:
+    """The `plain_name`s that any root gives for this option. They have that role in every table."""
+    names = connection.scalars(select(func.json_extract(Root.options, f"$.{option}")).distinct())
+    return {plain_name(name) for name in names if name}
+
+
+def group_columns(connection: Connection) -> list[OwnColumn]:
+    names = role_names(connection, "group_by")
+    return [column for column in own_columns(connection).values() if plain_name(column.name) in names]
 
 
 @dataclass(frozen=True)

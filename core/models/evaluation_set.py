@@ -21,6 +21,7 @@ _COLUMNS: dict[str, tuple[Any, type]] = {
     "image_id": (Image.id, int),
     "picture_id": (Image.picture_id, int),
     "groups": (func.coalesce(Image.group_id, Image.id), int),
+    "duplicates": (func.coalesce(Image.cluster_id, -Image.id), int),
     "split": (Image.assigned, object),
     "label": (Image.label, object),
     "generator": (Image.generator, object),

@@ -20,6 +20,7 @@ from core.manifest.tables.images import LABELS, OK, Root
 from core.models import bundles, registry
 from core.reporting import shortcuts
 from core.reporting.blocks import Block, Cell, Row, Table, Text
+from core.reporting.column_shortcuts import column_blocks
 from core.workspace import Workspace
 
 MOST_ORIGINS = 20
@@ -64,6 +65,7 @@ def leaks_and_shortcuts(workspace: Workspace, model: str, audit: ShortcutAudit) 
     yield Text(shortcuts.sentence(audit), "lead")
     if rows := [[t.title, t.auc.brief, "shortcut" * t.shortcut] for t in audit.properties if t.auc]:
         yield Table(["File property", "AUC alone", ""], rows)
+    yield from column_blocks(audit)
     yield Text(found.sentence)
     if found.leaking:
         yield Text(

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, groupby
 from typing import Any
 
 from core.audits.evaluation.corrections import Corrections
 from core.audits.evaluation.measure import Evaluation, SplitResult
 from core.audits.evaluation.slices import MOST_SLICES, Slice
+from core.manifest.attributes import PREFIX
 from core.manifest.filters import NONE, ImageFilter
 from core.palette import COLOURS
 from core.reporting.blocks import (
@@ -25,12 +26,14 @@ from core.reporting.blocks import (
     share,
 )
 from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, plain
+from core.reporting.columns import FACETS, error_count, slice_table, worst
+from core.reporting.columns import narrowed as narrowed
 from core.stats.estimate import Estimate
 from core.stats.reliability import BINS
 from core.wording import counted
 
 MOST_DRAWN = 25
-FACETS = {"side": "Short side (px)", "quality": "JPEG quality", "format": "Format", "category": "Category"}
+MOST_OWN = 12  # rows for each own column, of which there may be many
 _CELLS = {
     "Labelled real": ("true_negative", "false_positive"),
     "Labelled fake": ("false_negative", "true_positive"),
@@ -162,6 +165,7 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
         if any(getattr(cells, name) for name in names)
     ]
     yield Row([Table(["Confusion matrix", "Called real", "Called fake"], matrix), histogram(model, result)])
+    yield from worst(images, result.worst_slices)
     for facet, title in (("generator", "Recall by generator"), ("source", "False-positive rate by source")):
         parts = [part for part in result.slices if part.facet == facet]
         if any(part.name != NONE for part in parts):
@@ -169,23 +173,12 @@ def detail(model: str, result: SplitResult) -> Iterator[Block]:
             yield from _origins(images, facet, parts)
     if result.members:
         yield from _members(result)
-    if any(part.facet in FACETS for part in result.slices):
-        yield Text("By kind of image", "heading")
-    for facet, title in FACETS.items():
-        if parts := [part for part in result.slices if part.facet == facet]:
-            rows = [
-                [
-                    (part.name, within := narrowed(images, part)),
-                    share(part.recall, replace(within, outcome="true_positive")),
-                    share(part.false_positive_rate, replace(within, outcome="false_positive")),
-                ]
-                for part in sorted(parts, key=lambda part: -_errors(part) * (len(parts) > MOST_DRAWN))[
-                    :MOST_DRAWN
-                ]
-            ]
-            yield Table([title, "Recall", "False-positive rate"], rows)
-            if len(parts) > MOST_DRAWN:
-                yield Text(f"These {MOST_DRAWN} have the most errors; `evaluate --json` has more.", "note")
+    for heading, own in (("By kind of image", False), ("By your columns", True)):
+        parts = [p for p in result.slices if (p.facet.startswith(PREFIX) if own else p.facet in FACETS)]
+        if parts:
+            yield Text(heading, "heading")
+        for _, facet_parts in groupby(parts, lambda part: part.facet):
+            yield from slice_table(images, list(facet_parts), MOST_OWN if own else MOST_DRAWN)
 
 
 def errors(model: str, result: SplitResult, origin: Slice | None = None) -> Iterator[Block]:
@@ -227,14 +220,6 @@ def bounds(low: float, high: float) -> dict[str, Any]:
     return {"min_probability": low, "max_probability": high if high < 1 else None}
 
 
-def narrowed(images: ImageFilter, part: Slice) -> ImageFilter:
-    conditions: dict[str, Any] = {
-        "label": {"generator": "fake", "source": "real"}.get(part.facet),
-        **part.conditions,
-    }
-    return replace(images, **conditions)
-
-
 def _column(model: str, result: SplitResult) -> dict[str, Cell]:
     images, cells = measured(model, result.split), result.confusion
     return {
@@ -255,10 +240,6 @@ def _column(model: str, result: SplitResult) -> dict[str, Cell]:
     }
 
 
-def _errors(part: Slice) -> int:
-    return part.recall.count - (part.recall.hits or 0) + (part.false_positive_rate.hits or 0)
-
-
 def _origins(images: ImageFilter, facet: str, parts: list[Slice]) -> Iterator[Block]:
     """The worst first."""
     fake = facet == "generator"
@@ -276,7 +257,7 @@ def _origins(images: ImageFilter, facet: str, parts: list[Slice]) -> Iterator[Bl
             (part.name, narrowed(images, part)),
             _SEEN[part.seen],
             share(flagged(part), hit),
-            count(_errors(part), error),
+            count(error_count(part), error),
         ]
         for part, hit, error in zip(shown, hits, wrong, strict=True)
     ]

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, select
 
+from core.manifest.attributes import PREFIX, own_values
+from core.manifest.cells import Value
 from core.manifest.filters import FAIR_SCORE, ImageRow, images_query, model_value, predicted_by
 from core.manifest.labels import LABEL_STATES, histories, in_force, label_version
-from core.manifest.tables.images import OK, Content, Image
+from core.manifest.tables.images import ARRIVED, OK, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.review.queues import Queue, QueueEntry
 from core.review.similarity import nearest_in_training
@@ -59,13 +61,14 @@ def make_cards(
         .add_columns(FAIR_SCORE.label("score"), Prediction.out_of_fold, Prediction.unsure)
         .add_columns(model_value(ModelRow.threshold, model).label("threshold"))
         .add_columns(role.correlate(Image).scalar_subquery().label("role"))
-        .add_columns(Content.jpeg_quality, Content.provenance, Image.added_at)
+        .add_columns(Content.jpeg_quality, Content.provenance, ARRIVED.label("arrived_at"))
         .where(Image.id.in_([entry.image_id for entry in entries]))
     )
     rows = {(row.image_id, row.picture_id): row for row in connection.execute(query)}
     pictures = [entry.picture_id for entry in entries]
     history, version = histories(connection, pictures), label_version(connection)
     nearest = nearest_in_training(workspace, connection, pictures, RELATIVES)
+    own = own_values(connection, (entry.image_id for entry in entries))
     cards = []
     for entry in entries:
         if not (row := rows.get((entry.image_id, entry.picture_id))):
@@ -75,7 +78,9 @@ def make_cards(
         card = ReviewCard(row.image_id, row.picture_id, row.sha256, entry.picked, version, blind)
         if queue.kind != "second_review":
             told = [_told(decision) for decision in in_force(history[row.picture_id])]
-            card = replace(card, path=row.path, label=row.label, facts=_facts(row), decisions=told)
+            card = replace(
+                card, path=row.path, label=row.label, facts=_facts(row, own[row.image_id]), decisions=told
+            )
             card = replace(card, duplicates=_duplicates(connection, row))
         if not blind:
             alike = [_relative(other, other.label) for other in nearest[row.picture_id]]
@@ -93,7 +98,7 @@ def _score_note(row: ImageRow) -> str | None:
     return "The model is unsure." if row.unsure else None
 
 
-def _facts(row: ImageRow) -> dict[str, str]:
+def _facts(row: ImageRow, own: dict[str, Value]) -> dict[str, str]:
     found = row.provenance or {}
     credentials = f"C2PA credentials ({found['c2pa']})" if "c2pa" in found else None
     marks = ", ".join(filter(None, (found.get("tool"), found.get("source_type"), credentials)))
@@ -104,8 +109,9 @@ def _facts(row: ImageRow) -> dict[str, str]:
         "Generator": row.generator,
         "Source": row.source,
         "Split": row.split,
-        "File": f"{row.width}×{row.height} {row.format}{quality}, added {row.added_at[:10]}",
+        "File": f"{row.width}×{row.height} {row.format}{quality}, added {row.arrived_at[:10]}",
     }
+    facts |= {PREFIX + name if name in facts else name: str(value) for name, value in own.items()}
     return {name: text for name, text in facts.items() if text}
 
 

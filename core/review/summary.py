@@ -21,7 +21,7 @@ from core.manifest.filters import (
 )
 from core.manifest.labels import REVIEWED, histories, label_version, standing
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import OK, Image
+from core.manifest.tables.images import ARRIVED, OK, Image
 from core.manifest.tables.models import Prediction
 from core.review.reviewers import REVIEWER, name_key
 from core.stats.estimate import Estimate
@@ -155,7 +155,7 @@ def _weeks(workspace: Workspace, model: str | None) -> list[Week]:
     flagged = outcome_is(model, "flagged", FAIR_SCORE)
     confirmed = flagged & (Image.label_state == "decided") & (Image.label == "fake")
     stages = (func.count(case((stage, 1))) for stage in (flagged, Image.label_state.in_(REVIEWED), confirmed))
-    day = func.substr(Image.added_at, 1, 10)
+    day = func.substr(ARRIVED, 1, 10)
     days = replace(ARRIVALS, model=model).select(day, func.count(), *stages, scored=True).group_by(day)
     weeks: dict[date, list[int]] = defaultdict(lambda: [0] * 4)
     with reading(workspace) as connection:

@@ -40,12 +40,17 @@ def rate(hits: Array, groups: Array | None = None, among: Array | None = None) -
     """The share of true values in `hits`, over the images that `among` selects."""
     if among is not None:
         hits, groups = hits[among], None if groups is None else groups[among]
+    return wilson(int(np.count_nonzero(hits)), len(hits), rate_size(hits, groups))
+
+
+def rate_size(hits: Array, groups: Array | None) -> float:
+    """How many independent images a rate rests on."""
     count, found = len(hits), int(np.count_nonzero(hits))
     size = effective_size(count, groups)
     if groups is not None and 0 < found < count:
         # Hits that crowd into a few large groups are worth less still.
         size = min(size, found * (count - found) / grouped_variance(hits - found / count, groups))
-    return wilson(found, count, size)
+    return size
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A model measured on validation, test and every held-out set."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,11 +9,13 @@ from sqlalchemy import select
 
 from core.audits.evaluation import curves
 from core.audits.evaluation.corrections import Corrections, corrections
-from core.audits.evaluation.slices import Slice, slices
+from core.audits.evaluation.slices import Slice, all_slices, measure_slices
+from core.audits.evaluation.worst import WorstSlices, worst_slices
 from core.curation.shortcuts.audit import MetadataBaseline, metadata_baseline
+from core.errors import UsageError
 from core.manifest import inputs
 from core.manifest.database import reading
-from core.manifest.filters import predicted_by
+from core.manifest.filters import ALL_TESTS, predicted_by
 from core.manifest.labels import label_version
 from core.manifest.results import Stored, StoredResult
 from core.manifest.tables.images import Image
@@ -55,6 +57,7 @@ class SplitResult:
     confusion: Confusion
     unsure: Estimate
     slices: list[Slice]
+    worst_slices: WorstSlices
     against_test_reals: bool
     """It has only fakes, so everything below sets them against the reals of `test`."""
     auc: Estimate
@@ -85,6 +88,24 @@ class Evaluation:
         """`test`, else the first held-out set. Never validation, which set the threshold."""
         return next((result for result in self.tests if result.images), None)
 
+    def only(self, split: str | None) -> "Evaluation":
+        """The results of one split, or of `tests`; with None, of all."""
+        if not split:
+            return self
+        names = chosen_splits([result.split for result in self.splits], split)
+        splits = [result for result in self.splits if result.split in names]
+        return replace(self, splits=splits, corrections=[c for c in self.corrections if c.split in names])
+
+
+def chosen_splits(measurable: Collection[str], split: str) -> list[str]:
+    """The splits that a name stands for. One that a model cannot be measured on raises."""
+    if split == ALL_TESTS:
+        return [name for name in measurable if name != "val"]
+    if split not in measurable:
+        valid = ", ".join((*sorted(measurable), ALL_TESTS))
+        raise UsageError(f"A model is not measured on the split {split!r}; choose from {valid}.")
+    return [split]
+
 
 def evaluate(workspace: Workspace, model: str | None = None) -> Evaluation:
     """Score what the model has not scored, then measure it, unless the stored result is current."""
@@ -97,7 +118,9 @@ def stored_evaluation(workspace: Workspace, model: str) -> Stored[Evaluation] | 
 
 
 def _stored(workspace: Workspace, model: str) -> StoredResult[Evaluation]:
-    return StoredResult(workspace, Evaluation, "evaluation", [inputs.IMAGES, inputs.DECISIONS], [model])
+    return StoredResult(
+        workspace, Evaluation, "evaluation", [inputs.IMAGES, inputs.COLUMNS, inputs.DECISIONS], [model]
+    )
 
 
 def scored_model(workspace: Workspace, model: str | None) -> str:
@@ -131,7 +154,7 @@ def measure(workspace: Workspace, model: str) -> Evaluation:
     counts, seen = split_counts(workspace, model), _origins(workspace, model)
     baseline = metadata_baseline(workspace)
     results = [
-        _split(scored, name, counts[name], seen, threshold, baseline)
+        _split(workspace, scored, name, counts[name], seen, threshold, baseline)
         for name in sorted(counts, key=lambda name: (name != "val", name))
     ]
     points = curves.operating_points(scored.where(scored.is_("split", "val")))
@@ -139,6 +162,7 @@ def measure(workspace: Workspace, model: str) -> Evaluation:
 
 
 def _split(
+    workspace: Workspace,
     scored: EvaluationSet,
     name: str,
     counts: SplitCounts,
@@ -153,6 +177,7 @@ def _split(
     fake, groups, bins = ranked.fake, ranked.groups, bin_of(ranked.probability)
     both = fake.any() and not fake.all()
     raw = np.exp(-np.logaddexp(0, -ranked.logit)) if both and not np.isnan(ranked.logit).any() else None
+    facets = all_slices(workspace, own)
     return SplitResult(
         name,
         _role(name, own),
@@ -161,7 +186,8 @@ def _split(
         counts.unscored,
         confusion(own.flagged, own.fake, own.groups),
         rate(own.unsure, own.groups),
-        slices(own, seen),
+        measure_slices(own, facets, seen),
+        worst_slices(own, [part for parts in facets for part in parts]),
         borrows,
         auc(ranked.probability, fake, groups),
         baseline(ranked.picture_id),

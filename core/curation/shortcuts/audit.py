@@ -1,11 +1,12 @@
 """The shortcut audit: do file properties predict the label without the pixels?"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.curation.selections import within
+from core.curation.shortcuts.columns import ColumnAuc, column_aucs
 from core.curation.shortcuts.distributions import Distribution, distribution
 from core.curation.shortcuts.properties import PROPERTIES, manifest_properties
 from core.manifest import inputs
@@ -44,6 +45,10 @@ class ShortcutAudit:
     together: Estimate
     images: int
     properties: list[FileProperty]
+    columns: list[ColumnAuc] = field(default_factory=list)
+    """The user's own columns. `shortcut`, `found` and `together` are about file properties only."""
+    found_columns: list[str] = field(default_factory=list)
+    """The own columns that predict the label."""
 
 
 def audit_properties(table: "pd.DataFrame") -> ShortcutAudit:
@@ -64,9 +69,14 @@ def audit_properties(table: "pd.DataFrame") -> ShortcutAudit:
 def audit_shortcuts(workspace: Workspace, selection: str | None = None) -> ShortcutAudit:
     """Audit the labelled pictures, or those of a selection, unless the stored result is current."""
     chosen = within(workspace, selection)
-    return _stored(workspace, selection).update(
-        lambda: audit_properties(manifest_properties(workspace, *chosen))
-    )
+
+    def audit() -> ShortcutAudit:
+        table = manifest_properties(workspace, *chosen)
+        columns = column_aucs(workspace, table)
+        found = [column.name for column in columns if is_shortcut(column.auc)]
+        return replace(audit_properties(table), columns=columns, found_columns=found)
+
+    return _stored(workspace, selection).update(audit)
 
 
 def stored_shortcuts(workspace: Workspace) -> Stored[ShortcutAudit] | None:
@@ -76,9 +86,12 @@ def stored_shortcuts(workspace: Workspace) -> Stored[ShortcutAudit] | None:
 
 def _stored(workspace: Workspace, selection: str | None) -> StoredResult[ShortcutAudit]:
     if selection is None:
-        return StoredResult(workspace, ShortcutAudit, "shortcuts", [inputs.LABELLED])
+        return StoredResult(workspace, ShortcutAudit, "shortcuts", [inputs.LABELLED, inputs.COLUMNS])
     return StoredResult(
-        workspace, ShortcutAudit, f"shortcuts in {selection}", [inputs.LABELLED, inputs.SELECTIONS]
+        workspace,
+        ShortcutAudit,
+        f"shortcuts in {selection}",
+        [inputs.LABELLED, inputs.COLUMNS, inputs.SELECTIONS],
     )
 
 

@@ -16,10 +16,10 @@ FEWEST_GROUPS = 15  # of each class; with fewer, cross-validation finds patterns
 
 def cross_validated(table: pd.DataFrame) -> tuple[dict[str, Estimate | None], Estimate]:
     """The out-of-fold AUC of each property (None where all images share one value), and of all together."""
-    table = _sample(table)
+    table = sample(table)
     numbers, fake, groups = _numbers(table), table["fake"].to_numpy(), table["group"].to_numpy()
     varying = [name for name in map(str, numbers) if numbers[name].nunique() > 1]
-    folds = group_folds(fake, groups) if _enough(table) else None
+    folds = group_folds(fake, groups) if enough_groups(table) else None
 
     def measure(names: list[str]) -> Estimate:
         if folds is None:
@@ -38,17 +38,17 @@ def held_out(train: pd.DataFrame, test: pd.DataFrame) -> Estimate | None:
     """The AUC on `test` of all properties trained on `train`, or None where either lacks a class."""
     if train["fake"].nunique() < 2 or test["fake"].nunique() < 2:
         return None
-    train, test = _sample(train), _sample(test)
+    train, test = sample(train), sample(test)
     values = _numbers(pd.concat([train, test])).to_numpy()
     scores = _predict(values[: len(train)], train["fake"].to_numpy(), values[len(train) :])
     return auc(scores, test["fake"].to_numpy(), test["group"].to_numpy())
 
 
-def _enough(table: pd.DataFrame) -> bool:
+def enough_groups(table: pd.DataFrame) -> bool:
     return all(table["group"][table["fake"] == fake].nunique() >= FEWEST_GROUPS for fake in (False, True))
 
 
-def _sample(table: pd.DataFrame) -> pd.DataFrame:
+def sample(table: pd.DataFrame) -> pd.DataFrame:
     order = np.argsort(shuffled(table["key"]))
     return table.iloc[order[balanced_sample(table["fake"].to_numpy()[order], MOST_IMAGES)]]
 

@@ -3,6 +3,7 @@
 The audit and matching work on one compact table, a row for each labelled picture, which comes from
 the manifest or from a metadata table. Its columns are `id`, `key` (a number that stays with the image),
 `group`, `fake`, `origin` (generator or source), `split`, `lossless`, and the properties that are known.
+The manifest's table also has `image_id`.
 """
 
 from typing import TYPE_CHECKING
@@ -54,9 +55,7 @@ def manifest_properties(workspace: Workspace, *conditions: ColumnElement[bool]) 
     query = query.with_only_columns(query.selected_columns.image_id, *columns)  # paths would fill the memory
     with reading(workspace) as connection:
         chunks = [
-            chunk.drop(columns="image_id")
-            .assign(key=[int(key, 16) for key in chunk["key"]])
-            .astype(
+            chunk.assign(key=[int(key, 16) for key in chunk["key"]]).astype(
                 dict.fromkeys(_WORDS, "str") | {"jpeg_quality": "float32", "fake": "bool", "key": "int64"}
             )
             for chunk in pd.read_sql(query, connection, chunksize=_CHUNK)

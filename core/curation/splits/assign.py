@@ -3,16 +3,16 @@
 import dataclasses
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, case, func, select, update
+from sqlalchemy import Connection, bindparam, case, exists, func, null, select, update
 from sqlalchemy.orm import aliased
 
-from core.curation.duplicates.clusters import linked_pictures
 from core.curation.duplicates.dedupe import dedupe
+from core.curation.splits.groups import about_groups, find_groups
 from core.curation.splits.plan import (
     BLANK,
     FileKind,
@@ -28,6 +28,7 @@ from core.manifest.decisions import STANDING
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import OK, OPEN_SPLITS, Image, Picture, Root, protection
 from core.parallel import batched
+from core.wording import counted
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 5000
@@ -54,7 +55,7 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         dedupe(workspace, hashes_only=True)  # images that were never compared must not leak
         with reading(workspace) as connection:
             kinds, (ids, kind, picture, old_group, draw) = _load(connection, settings)
-            group = _groups(connection, ids, picture)
+            group = find_groups(connection, ids, picture)
         outcomes, outcome = plan([k for k, _ in kinds], kind, group, draw, settings)
 
         before = [(k.was, left_out) for k, left_out in kinds]
@@ -68,7 +69,7 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         _store(workspace, ((int(ids[i]), int(picture[i]), int(group[i]), outcomes[outcome[i]]) for i in todo))
         labelled = np.array([bool(k.label) for k, _ in kinds], bool)[kind]
         moved = Counter(name for i in np.flatnonzero(leaves & labelled) if (name := outcomes[outcome[i]][0]))
-        return _report(workspace, moved)
+        return _report(workspace, moved, settings)
 
 
 def _with_hold_outs(workspace: Workspace, asked: list[str]) -> SplitSettings:
@@ -113,6 +114,39 @@ def _declared_splits(connection: Connection) -> dict[tuple[int, str], tuple[str,
     return allowed
 
 
+def _split_by_time(connection: Connection, settings: SplitSettings) -> Any:
+    """The split that a labelled file's arrival time gives it, in SQL; null where time plays no part."""
+    if not settings.test_from:
+        return null()
+    if not connection.scalar(select(exists().where(Image.arrived_at.is_not(None)))):
+        raise UsageError(
+            "[split] in fauxlens.toml sets test_from, but no image has an arrival time. "
+            "Run `fauxlens ingest FOLDER --time-column COLUMN` first."
+        )
+    return case(
+        (Image.label.is_(None) | Image.arrived_at.is_(None), null()),
+        (Image.arrived_at >= settings.test_from.isoformat(), "test"),
+        (Image.arrived_at >= (settings.val_from or settings.test_from).isoformat(), "val"),
+        else_="train",
+    )
+
+
+def _about_time(connection: Connection, settings: SplitSettings) -> Iterator[str]:
+    if settings.test_from:
+        by_time = _split_by_time(connection, settings)
+        crossed = (by_time == "test") != (Image.split == "test")
+        counts = select(func.count().filter(by_time.is_(None)), func.count().filter(crossed))
+        timeless, others = connection.execute(counts.where(Image.split.in_(OPEN_SPLITS))).one()
+        yield f"Split by time: test has the images that arrived from {settings.test_from}."
+        if timeless:
+            yield f"{counted(timeless, 'image has', 'images have')} no arrival time, so time played no part."
+        if others:
+            yield (
+                f"{counted(others, 'image is', 'images are')} on the other side of that date, because of an "
+                "earlier split, a declared split, or a review queue that chose by score."
+            )
+
+
 def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[FileKind, str | None]], Ints]:
     """Each kind of file with why it was left out, and five numbers a file, in order of id.
 
@@ -130,6 +164,7 @@ def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[F
     facts = (
         *(Image.root_id, Image.declared_split, Image.left_out, case((Image.status == OK, Image.label))),
         *(Image.generator, Image.source, Image.category, Image.assigned, Picture.split, Picture.blank),
+        _split_by_time(connection, settings),
     )
     seen: dict[tuple[Any, ...], int] = {}
     flat = array("q")
@@ -138,9 +173,24 @@ def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[F
         kind = (None if declared_label else picked.get(picture), *row[5:])
         flat.extend((image, seen.setdefault(kind, len(seen)), picture, group, int(key[:15], 16)))
     kinds = []
-    for pick, root, name, left_out, label, generator, source, category, was, remembered, blank in seen:
+    for (
+        pick,
+        root,
+        name,
+        left_out,
+        label,
+        generator,
+        source,
+        category,
+        was,
+        remembered,
+        blank,
+        period,
+    ) in seen:
         out = held.get((generator or "").casefold()) or held.get((source or "").casefold())
         own = (out,) if out else declared.get((root, name))
+        if period and not own and pick != "score":
+            own = (period,) if period != "train" or settings.val_from else OPEN_SPLITS[:2]
         allowed = own or _PICKED.get(pick, OPEN_SPLITS)
         kinds.append(
             (
@@ -149,27 +199,6 @@ def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[F
             )
         )
     return kinds, np.frombuffer(flat, np.int64).reshape(-1, 5).T
-
-
-def _groups(connection: Connection, ids: Ints, pictures: Ints) -> Ints:
-    """Each file's group: pictures joined by edges and by declared pairs, named by their smallest image id."""
-    cluster = np.arange(pictures.max(initial=0) + 1)
-    for picture, root in linked_pictures(connection).items():
-        if picture < len(cluster):
-            cluster[picture] = root
-    component = cluster[pictures]
-    pair = func.dense_rank().over(order_by=(Image.pair_scope, Image.pair))
-    query = select(Image.id, pair).where(Image.pair.is_not(None), Image.picture_id.is_not(None))
-    if len(paired := np.array(connection.execute(query).all(), np.int64)):
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        ends = component[np.searchsorted(ids, paired[:, 0])], int(component.max()) + paired[:, 1]
-        size = int(ends[1].max()) + 1
-        graph = coo_array((np.ones(len(paired)), ends), (size, size))
-        component = connected_components(graph, directed=False)[1][component]
-    _, first, which = np.unique(component, return_index=True, return_inverse=True)
-    return np.asarray(ids[first][which])
 
 
 def _store(workspace: Workspace, changes: Iterable[tuple[int, int, int, Outcome]]) -> None:
@@ -185,7 +214,7 @@ def _store(workspace: Workspace, changes: Iterable[tuple[int, int, int, Outcome]
                 connection.execute(update(Picture).where(Picture.id == bindparam("picture")), pictures)
 
 
-def _report(workspace: Workspace, moved: Counter[str]) -> Split:
+def _report(workspace: Workspace, moved: Counter[str], settings: SplitSettings) -> Split:
     copy = aliased(Image)
     in_train = select(copy.picture_id).where(
         copy.left_out.is_not(None), copy.declared_split == "train", copy.status == OK
@@ -202,6 +231,7 @@ def _report(workspace: Workspace, moved: Counter[str]) -> Split:
         reasons = connection.execute(
             dropped.where(Image.label.is_not(None)).group_by(Image.left_out, origin)
         ).all()
+        notes = [*about_groups(connection), *_about_time(connection, settings)]
 
     sentences = [
         f"{name}: {sum(labels.values()):,} images ({_labels(labels)})." for name, labels in counts.items()
@@ -220,7 +250,7 @@ def _report(workspace: Workspace, moved: Counter[str]) -> Split:
         sentences.append(
             f"Moved {count:,} images to {name}. A model already trained on them is not measured on them."
         )
-    return Split(counts, dict(left_out), identical, dict(moved), sentences)
+    return Split(counts, dict(left_out), identical, dict(moved), sentences + notes)
 
 
 def _by_split(rows: Sequence[Any]) -> dict[str, dict[str, int]]:

@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +29,16 @@ class SplitSettings:
     max_val: int = 10_000
     """More validation images than this improve no calibration, and are better spent on training."""
     seed: int = 0
+    test_from: date | None = None
+    """Images that arrived on this day (UTC) or later are the test set, and earlier ones are not."""
+    val_from: date | None = None
+    """From this day until `test_from`, they are the validation set."""
 
     def __post_init__(self) -> None:
         if not (self.val > 0 and self.test >= 0 and self.val + self.test < 1 and self.max_val > 0):
             raise FauxlensError("In [split] of fauxlens.toml, val must be above 0 and val + test below 1.")
+        if self.val_from and not (self.test_from and self.val_from < self.test_from):
+            raise FauxlensError("In [split] of fauxlens.toml, val_from needs a test_from that is later.")
 
 
 class FileKind(NamedTuple):
