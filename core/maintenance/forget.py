@@ -30,6 +30,7 @@ from core.manifest.tables.images import (
     IMAGE_PATH,
     OK,
     REPLACED,
+    Attribute,
     Content,
     Forgotten,
     Image,
@@ -40,7 +41,17 @@ from core.manifest.tables.models import ModelImage, ModelRow
 from core.workspace import Workspace
 
 MOST = 10_000  # images at a time; SQLite takes about 32,000 values in a statement
-_BLANKED = ("picture_id", "label", "cluster_id", "group_id", "assigned", "content_id", "left_out")
+_BLANKED = (
+    "picture_id",
+    "label",
+    "cluster_id",
+    "group_id",
+    "assigned",
+    "content_id",
+    "left_out",
+    "arrived_at",
+    "row_digest",
+)
 
 
 @dataclass(frozen=True)
@@ -147,6 +158,8 @@ def _erase_rows(workspace: Workspace, pictures: list[int], hashes: set[str]) -> 
     with writing(workspace) as connection:
         connection.execute(insert(Forgotten).on_conflict_do_nothing(), [{"sha256": each} for each in hashes])
         search_neighbours_again(connection, pictures)
+        if connection.scalar(select(Image.id).join(Attribute).where(theirs).limit(1)):
+            connection.execute(delete(Audit).where(Audit.kind == "evaluation"))  # its slices name values
         for column in references(Picture):
             if column.table not in (Image.__table__, Content.__table__):
                 connection.execute(delete(column.table).where(column.in_(pictures)))

@@ -13,19 +13,18 @@ from core.manifest.attributes import group_columns, plain_name
 from core.manifest.tables.images import OK, Attribute, Image, Picture
 from core.wording import counted
 
-NO_VALUE = ("(none)", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
-"""The ways to write 'nothing'. Like an empty cell, they group nothing."""
 # Unlabelled and blank files join no seller's group: the same upload from many sellers would chain them all.
 _PLACED = func.coalesce(Image.label, Image.assigned, Image.left_out).is_not(None) & ~Picture.blank
 
 
 def group_values(connection: Connection) -> dict[str, Select[Any]]:
     """For each group column, a query on `Image` for the value, as text, of each file that has one."""
+    if not (columns := group_columns(connection)):
+        return {}
+    from core.datasets.cells import EMPTY  # imports pandas
+
     value = func.lower(cast(Attribute.value, Text)).label("group_value")  # 7 in one table, "7" in another
-    query = (
-        select(value).select_from(Attribute).join(Image).join(Picture).where(_PLACED, value.not_in(NO_VALUE))
-    )
-    columns = group_columns(connection)
+    query = select(value).select_from(Attribute).join(Image).join(Picture).where(_PLACED, value.not_in(EMPTY))
     spellings = {plain_name(column.name): column.name for column in reversed(columns)}
     return {
         name: query.where(Attribute.name_id.in_(c.id for c in columns if plain_name(c.name) == plain))
