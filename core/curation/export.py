@@ -46,7 +46,7 @@ def export_table(workspace: Workspace, path: Path, selection: str | None = None)
     """Write `v_images` and the user's own columns as CSV or Parquet, by the file's ending."""
     chosen = select(Image.id).where(*within(workspace, selection))
     with reading(workspace) as connection, replacing(path) as draft:
-        types = dict(connection.exec_driver_sql("SELECT name, type FROM pragma_table_info('v_images')").all())
+        types = {row.name: row.type for row in connection.exec_driver_sql("PRAGMA table_info(v_images)")}
         view = table("v_images", *map(column, types))
         own = _own_columns(connection, types)
         query = select(view, *(each.of_image for each in own.values()))

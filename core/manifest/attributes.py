@@ -98,7 +98,8 @@ def column_values(connection: Connection, column: OwnColumn, image_ids: Sequence
     """These images' values in one column, in the same order."""
     query = select(Attribute.image_id, column.value).where(Attribute.name_id == column.id)
     ids = select(func.json_each(json.dumps(image_ids)).table_valued("value"))
-    found = dict(connection.execute(query.where(Attribute.image_id.in_(ids))).all())
+    rows = connection.execute(query.where(Attribute.image_id.in_(ids)))
+    found: dict[int, Value] = dict(rows.all())
     return [found.get(image) for image in image_ids]
 
 
