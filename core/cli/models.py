@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.cli.add_model import add
+from core.cli.export_model import export
 from core.cli.terminal import AsJson, report, table, workspace
 from core.workspace import Workspace
 
@@ -17,6 +18,7 @@ app = typer.Typer()
 models = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(models, name="models", help="List, add, inspect, promote, export and delete models.")
 models.command()(add)
+models.command()(export)
 Name = Annotated[str | None, typer.Argument(metavar="[MODEL]", help="[default: the champion]")]
 
 

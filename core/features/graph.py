@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 
 OPSET = 23  # the first with `Attention`
@@ -30,6 +30,12 @@ class Graph:
         name = f"{kind}_{len(self._graph.node)}"
         inputs = [self._name(operand) for operand in operands]
         self._graph.node.append(helper.make_node(kind, inputs, [name], **attributes))
+        return name
+
+    def constant(self, array: NDArray[Any]) -> str:
+        """A constant of the array's own type. A number that is given straight to `op` is float32 or int64."""
+        name = f"constant_{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
     def slice(self, value: str, axis: int, start: int, end: int | None = None) -> str:
@@ -57,7 +63,5 @@ class Graph:
     def _name(self, operand: Operand) -> str:
         if isinstance(operand, str):
             return operand
-        array, name = np.asarray(operand), f"constant_{len(self._graph.initializer)}"
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self._graph.initializer.append(numpy_helper.from_array(array, name))
-        return name
+        array = np.asarray(operand)
+        return self.constant(array.astype(np.float32) if array.dtype.kind == "f" else array)

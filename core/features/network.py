@@ -54,9 +54,7 @@ def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[ND
         network = _network(backbone, dtype)
     try:
         with backbones.using_device():
-            pixels = torch.tensor(views).to(backbones.device()) / 255
-            pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
-            found = read_layers(network, backbone.layers, pixels.permute(0, 3, 1, 2).to(dtype))
+            found = read_layers(network, backbone, torch.tensor(views).to(backbones.device()), dtype)
             found = [part.mean(1, True, dtype=torch.float32) if pooled else part.float() for part in found]
             return [part.cpu().numpy() for part in found]
     except (AssertionError, LookupError, RuntimeError) as error:
@@ -66,16 +64,21 @@ def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[ND
         ) from error
 
 
-def read_layers(network: Any, layers: tuple[str, ...], pixels: torch.Tensor) -> list[torch.Tensor]:
-    """The parts that a network from `hooked` gives for normalised pixels."""
-    if not layers:
+def read_layers(
+    network: Any, backbone: Backbone, views: torch.Tensor, dtype: torch.dtype
+) -> list[torch.Tensor]:
+    """The parts that a network from `hooked` gives for bytes shaped [image, row, column, colour]."""
+    pixels = views / 255
+    pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
+    pixels = pixels.permute(0, 3, 1, 2).to(dtype)
+    if not backbone.layers:
         return [network(pixels)[:, None]]
     read = _pass.read = {}
     with suppress(_DeepEnoughError):
         network(pixels)
     del _pass.read
     found, prefix = [], getattr(network, "num_prefix_tokens", 0)
-    for name in layers:
+    for name in backbone.layers:
         tokens = read[name]
         if name == OUTPUT:
             found.append(tokens[:, None])
@@ -127,5 +130,6 @@ def _network(backbone: Backbone, dtype: torch.dtype) -> Any:
 
 def _read(name: str, wanted: int, _module: object, _inputs: object, output: torch.Tensor) -> None:
     _pass.read[name] = output
-    if len(_pass.read) == wanted:
+    # An exception would break the ONNX exporter, which drops the unused layers by itself.
+    if len(_pass.read) == wanted and not torch.compiler.is_exporting():
         raise _DeepEnoughError

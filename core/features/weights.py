@@ -53,6 +53,11 @@ PINNED = {
         revision="bbd144b3e5565108aad885f145491d11bc6ce807",
         sha256="694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
     ),
+    "resnet50.tv_in1k": WeightsFile(
+        repository="timm/resnet50.tv_in1k",
+        revision="78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+        sha256="5d061a3c593d795bfe682d9b152bafbcf550579873492def3515b46db1189888",
+    ),
     "resnet50.a1_in1k": WeightsFile(
         repository="timm/resnet50.a1_in1k",
         revision="767268603ca0cb0bfe326fa87277f19c419566ef",

@@ -66,7 +66,7 @@ def alter(path):
 def test_every_recipes_backbone_is_in_the_table():
     named = {recipe.settings.get("backbone") for recipe in recipes.RECIPES.values()} - {None}
     named |= {backbone.name for backbone in (*presets.ON_CPU.backbones, *presets.ON_CUDA.backbones)}
-    assert named == set(weights.PINNED)
+    assert named <= set(weights.PINNED)
     assert all(weights.PINNED[name].repository == backbones.published(name).hf_hub_id for name in named)
 
 

@@ -1,0 +1,1 @@
+"""`models export`: a model as one ONNX file that scores without Fauxlens."""
