@@ -139,14 +139,15 @@ def _representatives(pictures: Searchable, components: "Components") -> Position
 
 def _edit_guesses(workspace: Workspace, ids: Ids, new: NDArray[np.bool_]) -> Iterator[list[Guess]]:
     """A new picture may hold any other as a crop, and an old one may hold a new one."""
-    from core.curation.duplicates.edit_search import SAMPLE, PictureIndex
+    from core.curation.duplicates.edit_search import SAMPLE, picture_index
 
     if not new.any():
         return
     sample = thumbnails(workspace, np.sort(np.random.default_rng(0).permutation(ids)[:SAMPLE]))
     for asking, indexed in ((ids[new], ids), (ids[~new], ids[new])):
-        if len(asking):
-            index = PictureIndex(len(indexed), sample)
+        if not len(asking):
+            continue
+        with picture_index(len(indexed), sample) as index:
             for chunk in _chunks(indexed, "Indexing images"):
                 index.add(chunk, thumbnails(workspace, chunk))
             for chunk in _chunks(asking, "Searching for edited copies"):

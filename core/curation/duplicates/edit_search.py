@@ -7,13 +7,15 @@ transform, which changes little with tone, compression and small shifts.
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from core.curation.duplicates.faiss_index import FaissIndex, faiss_index
 from core.curation.duplicates.poses import ALL, MIDDLE, TURNS, Guess, Pose, Window, turned
 
 Thumbnails = NDArray[np.uint8]  # pictures x side x side
@@ -39,28 +41,32 @@ SAMPLE = 30_000
 PROBES = 8
 
 
+@contextmanager
+def picture_index(size: int, sample: Thumbnails) -> Iterator["PictureIndex"]:
+    """`size` pictures will be added. `sample` is all of a small collection, or SAMPLE of a large one."""
+    exact = len(sample) <= EXACT_UP_TO
+    lists = int(min(8 * size**0.5, len(sample) / 5))
+    layout = "IDMap,Flat" if exact else f"IVF{lists},PQ{DIMENSIONS}x4fs"
+    with faiss_index(DIMENSIONS, layout, "INNER_PRODUCT") as vectors:
+        if not exact:
+            vectors.train(_describe(sample, VIEWS), PROBES)
+        yield PictureIndex(vectors)
+
+
+@dataclass(frozen=True)
 class PictureIndex:
     """Whole pictures, searchable by a window of another. It holds about 300 bytes a picture."""
 
-    def __init__(self, size: int, sample: Thumbnails) -> None:
-        """`size` pictures will be added. `sample` is all of a small collection, or SAMPLE of a large one."""
-        exact = len(sample) <= EXACT_UP_TO
-        lists = int(min(8 * size**0.5, len(sample) / 5))
-        layout = "IDMap,Flat" if exact else f"IVF{lists},PQ{DIMENSIONS}x4fs"
-        self._index = faiss.index_factory(DIMENSIONS, layout, faiss.METRIC_INNER_PRODUCT)
-        if not exact:
-            inverted = faiss.extract_index_ivf(self._index)
-            inverted.nprobe, inverted.cp.niter = PROBES, 5
-            self._index.train(_describe(sample, VIEWS))
+    vectors: FaissIndex
 
     def add(self, ids: NDArray[np.int64], thumbnails: Thumbnails) -> None:
         labels = ids[:, None] * len(VIEWS) + np.arange(len(VIEWS))
-        self._index.add_with_ids(_describe(thumbnails, VIEWS), labels.ravel())
+        self.vectors.add(_describe(thumbnails, VIEWS), labels.ravel())
 
     def search(self, ids: NDArray[np.int64], thumbnails: Thumbnails) -> Iterator[Guess]:
         """Yield (id asked, id found, how the found one lies in the asked one), likeliest first."""
         queries = _describe(thumbnails, tuple((window, 0) for window in WINDOWS))
-        cosines, labels = (a.reshape(len(ids), -1) for a in self._index.search(queries, PER_WINDOW))
+        cosines, labels = (a.reshape(len(ids), -1) for a in self.vectors.search(queries, PER_WINDOW))
         found, views = np.divmod(labels, len(VIEWS))
         likely = (cosines >= LEAST_COSINE) & (found != ids[:, None])
         for row in np.flatnonzero(likely.any(axis=1)):

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from benchmarks.templates import inside, layouts
 from core.curation.duplicates import edit_search, linking, listing
 from core.curation.duplicates.confirmation import confirm
 from core.curation.duplicates.dedupe import dedupe, unsearched
+from core.curation.duplicates.faiss_index import faiss_index
 from core.curation.duplicates.separations import rejoin, separate
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
-from core.errors import UsageError
+from core.errors import FauxlensError, UsageError
 from core.imaging import edits
 
 
@@ -257,3 +259,15 @@ def test_copies_of_deleted_files_take_their_splits(ingested, tmp_path, query):
     ingest(ingested, [tmp_path / "images"])
     split(ingested)
     assert {name.replace(".jpeg", ".jpg"): side for name, side in query(ingested, placed)} == before
+
+
+def test_faiss_stays_out_of_the_process_that_may_load_torch_and_a_dead_worker_is_replaced(
+    workspace, add, clustered, photo
+):
+    with pytest.raises(FauxlensError, match="Run this again"), faiss_index(2, "IDMap,Flat", "L2") as index:
+        index.process.kill()
+        index.search(np.zeros((1, 2), np.float32), 1)
+    add({"a.png": photo(1), "b.png": ImageOps.mirror(photo(1))})
+    dedupe(workspace)
+    assert clustered() == [["a.png", "b.png"]]
+    assert "faiss" not in sys.modules
