@@ -42,7 +42,7 @@ RECIPES = {
         "finetune",
         "Synthetic Sight: ResNet-50 at 224 px, a two-layer head and then the last stage.",
         {
-            "backbone": "resnet50.a1_in1k",
+            "backbone": "resnet50.tv_in1k",
             "head_width": 256,
             "head_dropout": 0.3,
             "size": 224,
