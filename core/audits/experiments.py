@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, delete, insert, select
 
 from core.manifest.database import reading, writing
 from core.manifest.tables.audits import ExperimentScore
-from core.parallel import batched
 from core.stats.estimate import Array
 from core.workspace import Workspace
 
@@ -52,17 +51,6 @@ def keep_experiments(workspace: Workspace, prefix: str, experiments: Collection[
         connection.execute(
             delete(ExperimentScore).where(_of(prefix), ExperimentScore.experiment.not_in(experiments))
         )
-
-
-def keep_images(workspace: Workspace, prefix: str, images: Collection[int]) -> None:
-    """Drop all other images from an audit's experiments."""
-    with reading(workspace) as connection:
-        scored = set(connection.scalars(select(ExperimentScore.image_id).where(_of(prefix))))
-    for batch in batched(scored.difference(images), 10_000):
-        with writing(workspace) as connection:
-            connection.execute(
-                delete(ExperimentScore).where(_of(prefix), ExperimentScore.image_id.in_(batch))
-            )
 
 
 def _of(prefix: str) -> ColumnElement[bool]:

@@ -9,8 +9,21 @@ from core.audits.robustness.perturbations import PERTURBATIONS
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.parallel import batched
-from core.reporting.blocks import Block, Cell, Chart, Pictures, Row, Table, Text, measure, share
+from core.reporting.blocks import (
+    Block,
+    Cell,
+    Chart,
+    KeyFigures,
+    Pictures,
+    Row,
+    Table,
+    Text,
+    key_figure,
+    measure,
+    share,
+)
 from core.reporting.charts import OTHERS, UNIT, estimates, figure
+from core.wording import counted
 
 _LINES = (
     ("AUC", "auc", OTHERS[0], None),
@@ -20,11 +33,7 @@ _LINES = (
 
 
 def sentence(audit: Robustness) -> str:
-    harmful, edits = [o for o in audit.outcomes if o.hurts], f"{len(audit.outcomes)} edits"
-    worst = max(harmful or audit.outcomes, key=lambda outcome: outcome.loss)
-    found = f"Too few images to tell whether any of {edits} hurts the model."
-    if harmful or audit.holds:
-        found = f"Of {edits}, {len(harmful) or 'none'} clearly hurt{'s' * (len(harmful) < 2)} the model."
+    found, worst = _finding(audit), _worst(audit)
     rates = (
         ("recall", audit.untouched.recall, worst.recall),
         ("the false-positive rate", audit.untouched.false_positive_rate, worst.false_positive_rate),
@@ -36,7 +45,18 @@ def sentence(audit: Robustness) -> str:
 
 
 def overview(audit: Robustness) -> Iterator[Block]:
-    yield Text(sentence(audit), "lead")
+    worst = _worst(audit)
+    yield KeyFigures(
+        [
+            key_figure(f"{title}, {when}", getattr(outcome, field), _images(outcome, label))
+            for title, field, label in (
+                ("Recall", "recall", "fake"),
+                ("False-positive rate", "false_positive_rate", "real"),
+            )
+            for when, outcome in (("untouched", audit.untouched), ("worst edit", worst))
+        ]
+    )
+    yield Text(f"{_finding(audit)} The worst is “{worst.title}”.", "lead")
     charts = [
         _curves(PERTURBATIONS[key].title, [audit.untouched, *outcomes])
         for key, outcomes in groupby(audit.outcomes, lambda outcome: outcome.perturbation)
@@ -68,6 +88,17 @@ def flips(audit: Robustness, outcome: PerturbationResult) -> Iterator[Block]:
         yield Text("This edit changed no call.")
     for title, call in (("Right until edited", "right"), ("Wrong until edited", "wrong")):
         yield Pictures(title, replace(_flipped(audit, outcome), outcome=call))
+
+
+def _finding(audit: Robustness) -> str:
+    harmful, edits = sum(o.hurts for o in audit.outcomes), counted(len(audit.outcomes), "edit")
+    if harmful or audit.holds:
+        return f"Of {edits}, {harmful or 'none'} clearly hurt{'s' * (harmful < 2)} the model."
+    return f"Too few images to tell whether any of {edits} hurts the model."
+
+
+def _worst(audit: Robustness) -> PerturbationResult:
+    return max(audit.outcomes, key=lambda outcome: (outcome.hurts, outcome.loss))
 
 
 def _images(outcome: PerturbationResult, label: str | None) -> ImageFilter:

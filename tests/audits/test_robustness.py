@@ -63,6 +63,15 @@ def test_only_new_edits_are_scored_and_old_samples_are_dropped(held_out, query, 
     assert query(held_out, "SELECT count(DISTINCT image_id) FROM experiment_scores") == [(2,)]
 
 
+def test_an_audit_that_fails_leaves_the_scores_of_the_last_one(held_out, monkeypatch, check_links):
+    train(held_out, "forensic")
+    last = audit_robustness(held_out, limit=4, only=["blur"])
+    monkeypatch.setattr(Model, "score", None)
+    with pytest.raises(TypeError):
+        audit_robustness(held_out, limit=2, only=["screenshot"])
+    assert check_links(held_out, overview(last))
+
+
 def test_what_cannot_be_done_is_refused_by_name(ingested, external):
     external(ingested)
     with pytest.raises(FauxlensError, match="table of imported scores"):

@@ -86,7 +86,7 @@ def show_origins(prop: FileProperty) -> None:
         y=[f"{escape(spread.origin, quote=False)} ({spread.label})" for spread in largest],
         z=[[sign[s.label] * count / sum(s.counts) for count in s.counts] for s in largest],
         text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in largest],
-        colorscale=[COLOURS["real"], "white", COLOURS["fake"]],
+        colorscale=[COLOURS["real"], "rgba(128,128,128,0)", COLOURS["fake"]],
         zmin=-1,
         zmax=1,
         texttemplate="%{text}",
@@ -115,7 +115,15 @@ def show_matching() -> None:
         name = st.selectbox("Selection", names, accept_new_options=True, help="Type to name a new one.")
         saved = asdict(match_settings(workspace, name))
         asked = {
-            key: st.number_input(title, 0, most, saved[key] or None, placeholder="any", key=f"{key}-{name}")
+            key: st.number_input(
+                title,
+                0,
+                most,
+                saved[key] or None,
+                placeholder="any",
+                key=f"{key}-{name}",
+                persist_state="session",
+            )
             or 0
             for key, (title, most) in LIMITS.items()
         }
@@ -134,7 +142,12 @@ def show_matching() -> None:
             out_of_date("Match again", ["match", name], "match-again")
         show_match(stored.value)
         with st.container(horizontal=True, vertical_alignment="center"):
-            job_button("Train on this selection", ["train", "--selection", name], "train", primary=False)
+            job_button(
+                "Train on this selection",
+                ["train", f"--selection={name}", "--evaluate"],
+                "train",
+                primary=False,
+            )
             images_link(f"See the images of {literal(name)}", ImageFilter(selection=name))
 
 

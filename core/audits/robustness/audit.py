@@ -103,7 +103,11 @@ def audit_robustness(
         raise UsageError(f"The limit is {limit}; it must be from 2 to {MOST_IMAGES:,}.")
     with workspace.lock():
         name = scored_model(workspace, model)
-        return _stored(workspace, name).replace(lambda: _measure(workspace, name, limit, only))
+        audit = _stored(workspace, name).replace(lambda: _measure(workspace, name, limit, only))
+        experiments.keep_experiments(
+            workspace, f"edit:{name}:", [o.experiment for o in (audit.untouched, *audit.outcomes)]
+        )
+        return audit
 
 
 def stored_robustness(workspace: Workspace, model: str) -> Stored[Robustness] | None:
@@ -120,11 +124,11 @@ def _measure(workspace: Workspace, name: str, limit: int, only: Sequence[str]) -
         raise FauxlensError(
             f"There is no test image that {name} has not seen. Add labelled images and split."
         )
-    prefix, images = f"edit:{name}:", sample.image_id.tolist()
+    # Another sample has other experiments, so the stored result keeps its images until it is replaced.
+    images = sample.image_id.tolist()
+    prefix = f"edit:{name}:{inputs.digest(images, sample.probability.tolist())}:"
     plain = ("", 0, f"{prefix}untouched")
-    # Where an image's untouched score has changed, its edited scores are out of date too.
-    same = experiments.read(workspace, plain[2], images).probability == sample.probability
-    experiments.keep_images(workspace, prefix, sample.image_id[same].tolist())
+    _reuse_scores(workspace, name, sample, prefix)
     untouched = zip(images, sample.probability.tolist(), sample.flagged.tolist(), strict=True)
     experiments.record(workspace, ((plain[2], *row, False) for row in untouched))
     edits = [
@@ -138,6 +142,17 @@ def _measure(workspace: Workspace, name: str, limit: int, only: Sequence[str]) -
         experiments.record(workspace, rows)
     first, *outcomes = (_outcome(workspace, sample, *edit) for edit in (plain, *edits))
     return Robustness(name, first, outcomes, limit)
+
+
+def _reuse_scores(workspace: Workspace, name: str, sample: EvaluationSet, prefix: str) -> None:
+    """Copy the last audit's scores, except for images whose untouched score has changed since."""
+    if last := stored_robustness(workspace, name):
+        before = experiments.read(workspace, last.value.untouched.experiment, sample.image_id.tolist())
+        same = sample.image_id[before.probability == sample.probability].tolist()
+        for edit in last.value.outcomes:
+            scores = (column.tolist() for column in experiments.read(workspace, edit.experiment, same))
+            experiment = f"{prefix}{edit.perturbation} {edit.strength}"
+            experiments.record(workspace, ((experiment, *row) for row in zip(same, *scores, strict=True)))
 
 
 def _sample(held: EvaluationSet, limit: int) -> EvaluationSet:
