@@ -1,5 +1,6 @@
 """The entry point: it gathers the commands and turns errors into messages and exit statuses."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -42,6 +43,10 @@ def options(
 
 
 def main() -> None:
+    # On Windows a redirected stream has a legacy code page, such as cp1252, which lacks most characters.
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="fauxlens")
     except (FauxlensError, OSError) as error:

@@ -10,7 +10,7 @@ BUSY_SECONDS = 60
 _REMEDIES = {
     "SQLITE_FULL": "the disk is full. Free some space and run the command again",
     "SQLITE_IOERR": "the disk failed or is full. Check it and run the command again",
-    "SQLITE_READONLY": "it is read-only for this user",
+    "SQLITE_READONLY": "it is read-only for this user. The commands `sql` and `backup` still work",
     "SQLITE_CANTOPEN": "it cannot be opened. Check its permissions and the free space",
     "SQLITE_CORRUPT": "it is damaged. Restore a backup",
     "SQLITE_NOTADB": "it is not a SQLite database. Restore a backup",

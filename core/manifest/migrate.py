@@ -1,7 +1,7 @@
 """Bring a manifest to this release's format, or leave it untouched."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from core.errors import FauxlensError
@@ -10,14 +10,20 @@ from core.manifest.views import VIEWS
 from core.workspace import Workspace, replacing
 
 MIGRATIONS = Path(__file__).parents[2] / "migrations"
+OLDEST_SQLITE = 3, 35  # the first with RETURNING and DROP COLUMN
+
+
+def known_revisions() -> list[str]:
+    return sorted(script.name.split("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def migrate(workspace: Workspace) -> None:
     """Create or upgrade the manifest. Alembic is slow to import, so it loads only when there is work."""
-    known = sorted(script.name.split("_")[0] for script in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+    _require_sqlite()
+    known = known_revisions()
     found = _revision(workspace.manifest_path)
     if found == known[-1]:
-        _follow_workspace(workspace)
+        follow_workspace(workspace.manifest_path, workspace)
         return
     if found is not None and found not in known:
         raise FauxlensError(
@@ -31,13 +37,13 @@ def migrate(workspace: Workspace) -> None:
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with explained(workspace.manifest_path):
         command.upgrade(config, "head")
-    _follow_workspace(workspace)
+    follow_workspace(workspace.manifest_path, workspace)
 
 
-def copy_manifest(workspace: Workspace, target: Path) -> None:
-    """Write a consistent copy of the manifest, even while others use it."""
+def copy_manifest(workspace: Workspace, target: Path, uri: str | None = None) -> None:
+    """Write a consistent copy of the manifest, even while others use it. `uri` says how to open it."""
     with replacing(target) as draft, explained(workspace.manifest_path):
-        with _connect(workspace.manifest_path) as source:
+        with _connect(uri or workspace.manifest_path) as source:
             source.execute("VACUUM INTO ?", (str(draft),))
         with closing(sqlite3.connect(draft)) as copy:
             copy.execute("PRAGMA journal_mode = WAL")  # or readers would block writers once it is restored
@@ -111,13 +117,24 @@ def _revision(path: Path) -> str | None:
     )
 
 
-def _follow_workspace(workspace: Workspace) -> None:
+def follow_workspace(manifest: Path, workspace: Workspace) -> None:
     """The copies of reviewed images are inside the workspace, which may have been moved or restored."""
     place = (workspace.copies_dir.as_posix(),)
-    with explained(workspace.manifest_path), _connect(workspace.manifest_path) as connection:
+    with explained(manifest), _connect(manifest) as connection:
         if connection.execute("SELECT 1 FROM roots WHERE id = 0 AND path != ?", place).fetchone():
             connection.execute("UPDATE roots SET path = ? WHERE id = 0", place)
 
 
-def _connect(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None))
+def _require_sqlite() -> None:
+    """Some builds before 3.38 also lack the JSON functions."""
+    with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.OperationalError):
+        if sqlite3.sqlite_version_info >= OLDEST_SQLITE and connection.execute("SELECT json('1')"):
+            return
+    raise FauxlensError(
+        f"Fauxlens needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later with its JSON functions, and "
+        f"this Python has {sqlite3.sqlite_version}. Install a Python that brings its own, from uv or conda."
+    )
+
+
+def _connect(path_or_uri: Path | str) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path_or_uri, timeout=BUSY_SECONDS, isolation_level=None, uri=True))

@@ -12,7 +12,7 @@ from typing import Any
 
 from core.errors import FauxlensError
 from core.manifest import sql_worker
-from core.manifest.migrate import migrate
+from core.manifest.read_only import readable_manifest
 from core.workspace import Workspace
 
 SECONDS = 30.0
@@ -33,17 +33,16 @@ def query(
     workspace: Workspace, sql: str, limit: int, seconds: float = SECONDS, size: int = RESULT_BYTES
 ) -> Iterator[Result]:
     """Run one statement to its end. Its rows wait in a temporary file, to be read inside the block."""
-    migrate(workspace.require())
-    uri = workspace.manifest_path.as_uri()
-    request = json.dumps({"uri": uri, "sql": sql, "rows": limit + 1, "seconds": seconds, "size": size})
+    request = {"sql": sql, "rows": limit + 1, "seconds": seconds, "size": size}
     with TemporaryFile() as lines:
-        worker = subprocess.run(
-            [sys.executable, "-I", "-S", "-X", "utf8", sql_worker.__file__],
-            input=request,
-            stdout=lines,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-        )
+        with readable_manifest(workspace) as uri:
+            worker = subprocess.run(
+                [sys.executable, "-I", "-S", "-X", "utf8", sql_worker.__file__],
+                input=json.dumps(request | {"uri": uri}),
+                stdout=lines,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+            )
         if worker.returncode == sql_worker.OUT_OF_TIME:
             raise FauxlensError(f"The query was stopped after {seconds:g} s. Narrow it, or add a LIMIT.")
         if worker.returncode:

@@ -37,8 +37,8 @@ def _plain(value: object) -> object:
 
 
 def answer(uri: str, sql: str, rows: int, size: int) -> None:
-    """Print the column names, then at most `rows` rows."""
-    connection = sqlite3.connect(f"{uri}?mode=ro", uri=True, isolation_level=None)
+    """Print the column names, then at most `rows` rows. The URI opens the manifest read-only."""
+    connection = sqlite3.connect(uri, uri=True, isolation_level=None)
     connection.executescript(f"PRAGMA hard_heap_limit = {MEMORY_BYTES}; PRAGMA query_only = ON")
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, VALUE_BYTES)

@@ -70,7 +70,7 @@ def start(workspace: Workspace, title: str, args: Sequence[str]) -> Job:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=log,
-                start_new_session=True,
+                **_detached(),
             )
         Thread(target=process.wait, daemon=True).start()
         _write(folder / "job.json", title=title, args=list(args), pid=process.pid, started=time.time())
@@ -120,6 +120,13 @@ def reporting(folder: Path) -> Iterator[None]:
         raise
     finally:
         (folder / ("failed" if status else "done")).touch()
+
+
+def _detached() -> dict[str, Any]:
+    """Options that keep a process alive when the workbench's terminal is interrupted or closed."""
+    if sys.platform == "win32":  # which ignores `start_new_session`
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    return {"start_new_session": True}
 
 
 def _job(folder: Path) -> Job:
