@@ -139,7 +139,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     photo(3, 80).resize((70, 70)).save(images / "real/camera/copy.png")
     (images / "fake/alpha/broken.jpg").write_bytes(b"no picture")
     monkeypatch.setattr(ingesting, "BYTES_A_TASK", 1)
-    monkeypatch.setattr("core.audits.robustness.audit.BATCH_IMAGES", 2)
+    monkeypatch.setattr("core.audits.robustness.scoring.BATCH_IMAGES", 2)
     monkeypatch.setattr("core.features.network.batch_size", lambda _: 4)
     decode, decoded_here = loader._decode, []
     monkeypatch.setattr(loader, "_decode", lambda *a: decoded_here.append(a) or decode(*a))

@@ -1,11 +1,11 @@
-"""Commands that clean a data set: `dedupe`, `audit shortcuts`, `match` and `export`."""
+"""Commands that clean a data set: `dedupe`, `audit shortcuts`, `audit formats`, `match` and `export`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from core.cli.terminal import AsJson, report, table, workspace
+from core.cli.terminal import AsJson, ModelName, report, table, words, workspace
 from core.errors import UsageError
 from core.workspace import Workspace
 
@@ -70,6 +70,22 @@ def shortcuts(selection: Selection = None, metadata: Metadata = None, as_json: A
     report({"sentence": sentence(result), **vars(result)}, as_json, lambda _: words)
 
 
+@audit.command()
+def formats(
+    model: ModelName = None,
+    limit: Annotated[int, typer.Option(help="How many test images to convert, half of each class.")] = 200,
+    as_json: AsJson = False,
+) -> None:
+    """Score test images again with both classes converted to the same format, and to the same size.
+
+    Example: fauxlens audit formats --limit 400
+    """
+    from core.audits.robustness.audit import audit_formats
+    from core.reporting.formats import overview
+
+    report(audit_formats(workspace(), model, limit=limit), as_json, lambda found: words(overview(found)))
+
+
 @app.command()
 def match(
     name: Annotated[str, typer.Argument(help="The selection's name.")] = "matched",
@@ -78,6 +94,10 @@ def match(
     jpeg_quality: Annotated[int | None, typer.Option(help="Only this quality, and lossless files.")] = None,
     per_generator: Annotated[int | None, typer.Option(help="At most this many of each generator.")] = None,
     seed: Annotated[int | None, typer.Option(help="Draws another selection.")] = None,
+    format: Annotated[
+        Literal["auto", "same", "any"] | None,
+        typer.Option(help="Whether formats must be the same. [default: auto, where enough images remain]"),
+    ] = None,
     preview: Annotated[
         bool, typer.Option("--preview", help="Show what it would keep; save nothing.")
     ] = False,
@@ -86,7 +106,7 @@ def match(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Select reals and fakes of like size and compression, balanced by class and generator.
+    """Select reals and fakes of like format, size and compression, balanced by class and generator.
 
     Settings are kept in fauxlens.toml under the selection's name; 0 clears one.
 
@@ -100,7 +120,7 @@ def match(
 
     here = Workspace.current() if metadata else workspace()
     limits = {"min_side": min_side, "max_side": max_side, "jpeg_quality": jpeg_quality}
-    settings = match_settings(here, name, per_generator=per_generator, seed=seed, **limits)
+    settings = match_settings(here, name, per_generator=per_generator, seed=seed, format=format, **limits)
     if metadata:
         result = plan(here, name, settings, metadata, None if preview else _free(output, overwrite))
         ending = f"Wrote {output}."

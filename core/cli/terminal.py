@@ -4,11 +4,14 @@ import dataclasses
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from core.workspace import Workspace
+
+if TYPE_CHECKING:
+    from core.reporting.blocks import Block
 
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -40,6 +43,25 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [list(columns)] + [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def words(blocks: Iterable["Block"]) -> str:
+    """What a terminal can show of a view: its sentences and tables."""
+    from core.reporting.blocks import KeyFigures, Row, Table, Text
+
+    parts = []
+    for block in blocks:
+        if isinstance(block, Text):
+            parts.append(f"== {block.text}" if block.kind == "heading" else block.text)
+        elif isinstance(block, KeyFigures):
+            parts.append("\n".join(f"{f.title}: {f.value} ({f.detail})" for f in block.figures))
+        elif isinstance(block, Table):
+            parts.append(
+                table(block.columns, ([c if isinstance(c, str) else c[0] for c in row] for row in block.rows))
+            )
+        elif isinstance(block, Row):
+            parts.append(words(block.blocks))
+    return "\n\n".join(filter(None, parts))
 
 
 def _cell(value: object) -> str:

@@ -18,7 +18,8 @@ class Sample:
     `short_side` says whether a model was validated on such images; no detector sees it.
     """
 
-    source: str | DecodedImage
+    source: str | bytes | DecodedImage
+    """A path, a file's bytes, or a decoded image."""
     short_side: int
     sha256: str | None = None
     """What the file's bytes must still be."""
@@ -39,6 +40,8 @@ class Sample:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
         if isinstance(self.source, DecodedImage):
             return replace(self.source, min_side=min_side)
+        if isinstance(self.source, bytes):
+            return loader.decode(self.source, min_side)
         # A changed file's scores and features would be kept under the old picture's key.
         data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
         return loader.decode(data, min_side)

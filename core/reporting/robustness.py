@@ -33,19 +33,26 @@ _LINES = (
 
 
 def sentence(audit: Robustness) -> str:
-    found, worst = _finding(audit), _worst(audit)
-    rates = (
-        ("recall", audit.untouched.recall, worst.recall),
-        ("the false-positive rate", audit.untouched.false_positive_rate, worst.false_positive_rate),
+    found, worst = _finding(audit), worst_outcome(audit)
+    return (
+        f"{found} After the worst, “{worst.title}”, {rate_changes(audit, worst)}."
+        if worst.loss > 0
+        else found
     )
-    changes = [
+
+
+def rate_changes(audit: Robustness, outcome: PerturbationResult) -> str:
+    rates = (
+        ("recall", audit.untouched.recall, outcome.recall),
+        ("the false-positive rate", audit.untouched.false_positive_rate, outcome.false_positive_rate),
+    )
+    return " and ".join(
         f"{name} goes from {old.point} to {new.point} ({new.basis})" for name, old, new in rates if new.count
-    ]
-    return f"{found} After the worst, “{worst.title}”, {' and '.join(changes)}." if worst.loss > 0 else found
+    )
 
 
 def overview(audit: Robustness) -> Iterator[Block]:
-    worst = _worst(audit)
+    worst = worst_outcome(audit)
     yield KeyFigures(
         [
             key_figure(f"{title}, {when}", getattr(outcome, field), _images(outcome, label))
@@ -64,6 +71,15 @@ def overview(audit: Robustness) -> Iterator[Block]:
     for chart in charts[:1]:
         chart.figure["layout"]["showlegend"] = True
     yield from map(Row, batched(charts, 3))
+    yield outcome_table(audit, "Edit")
+    yield Text(
+        "Each edit is applied to the same test images, real and fake alike, with the threshold unchanged. "
+        "An edit hurts when it surely worsens AUC or either rate, by 0.05 or more.",
+        "note",
+    )
+
+
+def outcome_table(audit: Robustness, heading: str) -> Table:
     rows: list[list[Cell]] = [
         [
             outcome.title + " (hurts)" * outcome.hurts,
@@ -74,12 +90,7 @@ def overview(audit: Robustness) -> Iterator[Block]:
         ]
         for outcome in (audit.untouched, *audit.outcomes)
     ]
-    yield Table(["Edit", "AUC", "Recall", "False-positive rate", "Calls flipped"], rows)
-    yield Text(
-        "Each edit is applied to the same test images, real and fake alike, with the threshold unchanged. "
-        "An edit hurts when it surely worsens AUC or either rate, by 0.05 or more.",
-        "note",
-    )
+    return Table([heading, "AUC", "Recall", "False-positive rate", "Calls flipped"], rows)
 
 
 def flips(audit: Robustness, outcome: PerturbationResult) -> Iterator[Block]:
@@ -97,7 +108,7 @@ def _finding(audit: Robustness) -> str:
     return f"Too few images to tell whether any of {edits} hurts the model."
 
 
-def _worst(audit: Robustness) -> PerturbationResult:
+def worst_outcome(audit: Robustness) -> PerturbationResult:
     return max(audit.outcomes, key=lambda outcome: (outcome.hurts, outcome.loss))
 
 

@@ -37,15 +37,22 @@ def match_sentence(match: Match) -> str:
         return f"{kept}."
     limits = f"sides of {match.settings.min_side} to {match.settings.max_side} px"
     sizes = {"same": "the same size", "similar": "a similar size", "within limits": limits}[match.rule.sizes]
+    if match.rule.same_format:
+        return f"{kept}. Each fake has a real with {sizes}, the same format and the same JPEG quality."
     quality = match.rule.lossless_quality
     lossless = f"; lossless files count as quality {quality}" * bool(quality)
-    return f"{kept}. Each fake has a real with {sizes} and the same JPEG quality{lossless}."
+    why = ", because too few images would remain" * (match.settings.format == "auto")
+    return (
+        f"{kept}. Each fake has a real with {sizes} and the same JPEG quality{lossless}. "
+        f"Formats are not matched{why}."
+    )
 
 
 def match_outcome(match: Match) -> str:
     remains = (
         " Matching only chooses files, so such differences can stay. Training narrows them: it gives "
-        "lossless files a JPEG pass and both classes one geometry, and shows a detector pixels only."
+        "lossless files a JPEG pass and both classes one geometry, and shows a detector pixels only. "
+        "After training, `fauxlens audit formats` shows whether that worked on these images."
     )
     return f"After matching: {sentence(match.after)}" + remains * match.after.shortcut
 

@@ -5,7 +5,7 @@ from PIL import Image
 from core.audits.robustness.audit import audit_robustness
 from core.audits.robustness.perturbations import PERTURBATIONS
 from core.errors import FauxlensError, UsageError
-from core.imaging.loader import load
+from core.imaging.loader import decode, load
 from core.models import registry
 from core.models.model import Model
 from core.models.training import train
@@ -15,10 +15,15 @@ from core.reporting.robustness import overview
 @pytest.mark.parametrize("key", PERTURBATIONS)
 def test_each_edit_changes_the_picture_the_same_way_every_time(photo, key):
     perturbation, image = PERTURBATIONS[key], photo(0, (90, 60))
-    edited = [perturbation.apply(image, strength) for strength in perturbation.strengths]
+
+    def pixels(image, strength):
+        edited = perturbation.apply(image, strength)
+        return decode(edited).image if isinstance(edited, bytes) else edited
+
+    edited = [pixels(image, strength) for strength in perturbation.strengths]
     assert len({picture.tobytes() for picture in (image, *edited)}) == len(edited) + 1
-    assert edited == [perturbation.apply(image, strength) for strength in perturbation.strengths]
-    assert perturbation.apply(photo(0, (1, 2)), perturbation.strengths[-1]).mode == "RGB"
+    assert edited == [pixels(image, strength) for strength in perturbation.strengths]
+    assert pixels(photo(0, (1, 2)), perturbation.strengths[-1]).mode == "RGB"
 
 
 def test_scores_are_those_of_the_edited_files(held_out, query, check_links, tmp_path):

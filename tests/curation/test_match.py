@@ -25,6 +25,7 @@ def random_properties(seed, rows=900):
         "key": np.arange(rows),
         "fake": fake,
         "lossless": lossless,
+        "format": np.where(lossless, "PNG", "JPEG"),
         "origin": np.where(fake, random.choice(["a", "b", "c"], rows), "camera"),
         "split": random.choice(["train", "val", "test", "test_wild"], rows, p=[0.6, 0.1, 0.2, 0.1]),
         "width": np.where(fake, random.choice([256, 512], rows), random.choice([256, 512, 900], rows)),
@@ -46,6 +47,26 @@ def test_classes_and_generators_balance_and_held_out_sets_stay_whole(seed):
         )
         assert real == fake
         assert len(set(Counter(part["origin"][part["fake"]]).values())) == 1
+
+
+@pytest.mark.parametrize(
+    ("jpeg_fakes", "choice", "same_format", "pairs"),
+    [
+        (16, "auto", True, 16),
+        (2, "auto", False, 64),
+        (0, "auto", False, 64),
+        (2, "same", True, 2),
+        (16, "any", False, 64),
+    ],
+)
+def test_formats_are_matched_where_enough_images_remain(jpeg_fakes, choice, same_format, pairs):
+    png = np.arange(128) >= 64 + jpeg_fakes
+    columns = {"key": np.arange(128), "fake": np.arange(128) >= 64, "lossless": png, "origin": "any"}
+    files = {"format": np.where(png, "PNG", "JPEG"), "jpeg_quality": np.where(png, np.nan, 90)}
+    table = completed(pd.DataFrame(columns | files | {"split": "train", "width": 64, "height": 64}))
+    kept, rule = matched(table, MatchSettings(format=choice))
+    assert (rule.same_format, kept.sum(), table["fake"][kept].sum()) == (same_format, 2 * pairs, pairs)
+    assert png[kept].any() != same_format
 
 
 def test_test_images_and_row_order_decide_nothing():

@@ -6,17 +6,20 @@ from html import escape
 import plotly.graph_objects as go
 import streamlit as st
 
+from core.audits.evaluation.measure import is_external
+from core.audits.robustness.audit import stored_formats
 from core.curation.matching.match import Match, match, stored_match
 from core.curation.matching.settings import DEFAULT_NAME, match_settings
 from core.curation.selections import selection_names
 from core.curation.shortcuts.audit import FileProperty, ShortcutAudit, stored_shortcuts
 from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
+from core.reporting import formats
 from core.reporting import shortcuts as view
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_link, linked_chart
-from workbench.widgets.results import out_of_date
+from workbench.widgets.results import out_of_date, show
 from workbench.widgets.text import literal
 
 MOST_ORIGINS = 40
@@ -27,6 +30,7 @@ LIMITS = {
     "jpeg_quality": ("JPEG quality", 100),
     "per_generator": ("Most per generator", None),
 }
+FORMATS = {"auto": "Same, if enough remain", "same": "Always the same", "any": "Any"}
 
 workspace = session.workspace()
 
@@ -114,7 +118,7 @@ def show_matching() -> None:
         names = selection_names(workspace) or [DEFAULT_NAME]
         name = st.selectbox("Selection", names, accept_new_options=True, help="Type to name a new one.")
         saved = asdict(match_settings(workspace, name))
-        asked = {
+        asked: dict[str, object] = {
             key: st.number_input(
                 title,
                 0,
@@ -127,6 +131,14 @@ def show_matching() -> None:
             or 0
             for key, (title, most) in LIMITS.items()
         }
+        asked["format"] = st.selectbox(
+            "Format",
+            FORMATS,
+            list(FORMATS).index(saved["format"]),
+            FORMATS.__getitem__,
+            key=f"format-{name}",
+            persist_state="session",
+        )
     settings = match_settings(workspace, name, **asked)
     with st.container(horizontal=True):
         preview = st.button("Preview", icon=":material/visibility:")
@@ -149,6 +161,18 @@ def show_matching() -> None:
                 primary=False,
             )
             images_link(f"See the images of {literal(name)}", ImageFilter(selection=name))
+
+
+def show_formats(models: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        model = st.selectbox("Model", models, width=280)
+        stored, args = stored_formats(workspace, model), ["audit", "formats", f"--model={model}"]
+        if stored is None:
+            job_button("Score converted images", args, "formats", primary=False)
+    if stored:
+        if not stored.current:
+            out_of_date("Score converted images again", args, "formats-again")
+        show(formats.overview(stored.value), "formats")
 
 
 st.title("Shortcuts")
@@ -180,6 +204,11 @@ title = st.pills(
 )
 show_classes(properties[title])
 show_origins(properties[title])
+
+if runnable := [name for name in session.model_names() if not is_external(workspace, name)]:
+    st.subheader("Does the model use a shortcut?")
+    st.caption("A model that depends on format or size does worse when both classes are converted alike.")
+    show_formats(runnable)
 
 st.subheader("Repair by matching")
 st.caption(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from core.imaging import edits
 @dataclass(frozen=True)
 class Perturbation:
     title: str
-    apply: Callable[[Image.Image, Any], Image.Image]
-    strengths: tuple[Any, ...]
-    lossy: bool = False
-    """It ends in a lossy file. The others are scored as if saved as PNG, both classes alike."""
+    apply: Callable[[Image.Image, Any], Image.Image | bytes]
+    """It gives a lossy file, or pixels that are scored as if they were saved as PNG."""
+    strengths: tuple[Any, ...] = ()
+
+
+def _saved(image: Image.Image, quality: int, format: str = "JPEG") -> bytes:
+    return edits.encode(edits.shrink(image, edits.LONGEST_SIDES[format]), format, quality=quality)
 
 
 def _noise(image: Image.Image, deviation: int) -> Image.Image:
@@ -34,24 +38,23 @@ def _colour(image: Image.Image, name: str) -> Image.Image:
     return image.convert("L").convert("RGB")
 
 
-def _shared(image: Image.Image, route: str) -> Image.Image:
+def _shared(image: Image.Image, route: str) -> Image.Image | bytes:
     if route == "taken":  # scaled to fit a window, with some of the page around it
         shown = edits.scale(edits.shrink(image, 1350), 0.8)
         return ImageOps.expand(shown, max(1, min(shown.size) // 20), "white")
-    posted = edits.jpeg(edits.shrink(image, 1080), 80)
     if route == "posted":
-        return posted
-    forwarded = edits.recompress(edits.scale(edits.crop(posted, 0.95), 0.75), "WEBP", 75)
-    return edits.jpeg(forwarded, 70)
+        return _saved(edits.shrink(image, 1080), 80)
+    posted = edits.jpeg(edits.shrink(image, 1080), 80)
+    return _saved(edits.recompress(edits.scale(edits.crop(posted, 0.95), 0.75), "WEBP", 75), 70)
 
 
-def _webp(image: Image.Image, quality: int) -> Image.Image:
-    return edits.recompress(edits.shrink(image, 16_383), "WEBP", quality)  # the format's limit
+def _square(image: Image.Image, side: int) -> Image.Image:
+    return ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS)
 
 
 PERTURBATIONS = {
-    "jpeg": Perturbation("JPEG quality", edits.jpeg, (90, 70, 50, 30), lossy=True),
-    "webp": Perturbation("WebP quality", _webp, (80, 50, 20), lossy=True),
+    "jpeg": Perturbation("JPEG quality", _saved, (90, 70, 50, 30)),
+    "webp": Perturbation("WebP quality", partial(_saved, format="WEBP"), (80, 50, 20)),
     "resize": Perturbation("Resized to", edits.scale, (0.75, 0.5, 0.25)),
     "blur": Perturbation(
         "Blur radius", lambda image, px: image.filter(ImageFilter.GaussianBlur(px)), (0.5, 1, 2)
@@ -60,5 +63,12 @@ PERTURBATIONS = {
     "crop": Perturbation("Cropped to", edits.crop, (0.9, 0.7, 0.5)),
     "colour": Perturbation("Colour filter", _colour, ("warm", "vivid", "grey")),
     "screenshot": Perturbation("Screenshot", _shared, ("taken",)),
-    "social": Perturbation("Social media", _shared, ("posted", "reposted"), lossy=True),
+    "social": Perturbation("Social media", _shared, ("posted", "reposted")),
 }
+# These give both classes the same kind of file. Their strengths come from the images.
+CONVERSIONS = {
+    "as-png": Perturbation("All as", lambda image, _: image),
+    "as-jpeg": Perturbation("All as JPEG of quality", _saved),
+    "as-square": Perturbation("All as square PNG of side", _square),
+}
+ALL_PERTURBATIONS = PERTURBATIONS | CONVERSIONS

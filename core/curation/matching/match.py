@@ -91,7 +91,8 @@ def _match(
     held = kept & table["split"].str.startswith("test_", na=False)
     if not (paired := kept & ~held).any():
         raise FauxlensError(
-            "No training fake shares its size and JPEG quality with a real, so nothing can be matched. "
+            f"No training fake shares its {'format, ' * (settings.format == 'same')}size and JPEG quality "
+            "with a real, so nothing can be matched. "
             "Widen --min-side and --max-side, or add images. `fauxlens audit shortcuts` shows how the "
             "classes differ."
         )

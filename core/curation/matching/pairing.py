@@ -1,15 +1,24 @@
-"""Bias matching on a table of properties: each fake that is kept has a real of its size and compression."""
+"""Bias matching on a table of properties: each fake that is kept has a real with its file properties."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from core.curation.matching.settings import MatchRule, MatchSettings
+from core.curation.matching.settings import MatchRule, MatchSettings, Sizes
 from core.curation.shortcuts.properties import shuffled
 
 # Sizes count as alike within a third of a doubling, centred on powers of two: 456 to 574 px around 512.
 STEPS_PER_DOUBLING = 3
+# Matching on format removes the strongest shortcut, so it is done unless it leaves very few images: under
+# this share of what it would leave otherwise, and under this number.
+FORMAT_SHARE, FORMAT_IMAGES = 0.1, 2000
+
+
+class _Pairing(NamedTuple):
+    sizes: Sizes
+    strata: pd.DataFrame
+    paired: pd.DataFrame
 
 
 def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bool]", MatchRule]:
@@ -29,21 +38,17 @@ def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bo
     pool = table.loc[allowed, ["fake", "origin", "order"]]
     in_test = test[allowed]
 
-    def stratified(sizes: pd.DataFrame) -> pd.DataFrame:
-        cells = sizes[allowed].assign(compression=compression[allowed])
-        return pool.assign(stratum=cells.groupby(list(cells)).ngroup())
-
-    rule = MatchRule("similar", quality if table["lossless"].any() else 0)
-    if settings.min_side and settings.max_side:
-        rule, strata = replace(rule, sizes="within limits"), stratified(sides * 0)
-        paired = _balanced(strata[~in_test], settings.per_generator)
-    else:
-        strata = stratified((sides.apply(np.log2) * STEPS_PER_DOUBLING).round())
-        paired = _balanced(strata[~in_test], settings.per_generator)
-        exact = stratified(sides)
-        # Exact sizes leave no shortcut, which is worth up to half of the images.
-        if 2 * len(stricter := _balanced(exact[~in_test], settings.per_generator)) >= len(paired) > 0:
-            rule, strata, paired = replace(rule, sizes="same"), exact, stricter
+    cells = pd.DataFrame({"compression": compression[allowed]})
+    by_format = cells.assign(format=table["format"][allowed])
+    sizes, strata, paired = _by_size(pool, ~in_test, sides[allowed], cells, settings)
+    rule = MatchRule(sizes, quality if table["lossless"].any() else 0)
+    if settings.format != "any":
+        stricter = _by_size(pool, ~in_test, sides[allowed], by_format, settings)
+        if settings.format == "same" or len(stricter.paired) >= min(
+            FORMAT_SHARE * len(paired), FORMAT_IMAGES
+        ):
+            sizes, strata, paired = stricter
+            rule = MatchRule(sizes, 0, same_format=True)
     seen = ~strata["fake"] | strata["origin"].isin(paired["origin"][paired["fake"]])
     tested = _balanced(strata[in_test & seen], settings.per_generator, keep_all=True)
     apart = table[held].sort_values("order")
@@ -51,6 +56,28 @@ def matched(table: pd.DataFrame, settings: MatchSettings) -> tuple["pd.Series[bo
         apart = apart.groupby(["split", "fake", "origin"], observed=True).head(settings.per_generator)
     kept = table.index.isin(np.concatenate([paired.index, tested.index, apart.index]))
     return pd.Series(kept, table.index), rule
+
+
+def _by_size(
+    pool: pd.DataFrame,
+    fitted: "pd.Series[bool]",
+    sides: pd.DataFrame,
+    cells: pd.DataFrame,
+    settings: MatchSettings,
+) -> _Pairing:
+    """Pair the `fitted` rows that agree in every column of `cells`, and as closely as is useful in size."""
+
+    def pairing(name: Sizes, sizes: pd.DataFrame) -> _Pairing:
+        keys = pd.concat([sizes, cells], axis=1)
+        strata = pool.assign(stratum=keys.groupby(list(keys), observed=True, dropna=False).ngroup())
+        return _Pairing(name, strata, _balanced(strata[fitted], settings.per_generator))
+
+    if settings.min_side and settings.max_side:
+        return pairing("within limits", sides * 0)
+    similar = pairing("similar", (sides.apply(np.log2) * STEPS_PER_DOUBLING).round())
+    exact = pairing("same", sides)
+    # Exact sizes leave no shortcut, which is worth up to half of the images.
+    return exact if 2 * len(exact.paired) >= len(similar.paired) > 0 else similar
 
 
 def _usual_quality(table: pd.DataFrame) -> int:
