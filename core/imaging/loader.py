@@ -6,6 +6,7 @@ import warnings
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -94,14 +95,18 @@ def decode(data: bytes, min_side: int | None = None, *, convert_colours: bool = 
         raise UnreadableImageError(cause) from None
 
 
+def size(data: bytes) -> tuple[int, int]:
+    """The stored width and height, from the header alone. Raises `UnreadableImageError` with the reason."""
+    for copy in chain([data], repaired_copies(data)):
+        with suppress(Exception):  # decoders raise many types on damaged input
+            if extra := extra_formats.extra_format(copy):
+                return extra_formats.size(extra, copy)
+            return Image.open(io.BytesIO(copy), formats=FORMATS).size
+    return decode(data).image.size  # which fails at the same header, and names the cause
+
+
 def short_side(data: bytes) -> int:
-    """From the header alone. Where that fails, the file is decoded, which repairs it or names the cause."""
-    try:
-        if extra := extra_formats.extra_format(data):
-            return min(extra_formats.size(extra, data))
-        return min(Image.open(io.BytesIO(data), formats=FORMATS).size)
-    except Exception:  # decoders raise many types on damaged input
-        return min(decode(data).image.size)
+    return min(size(data))
 
 
 def _open(data: bytes) -> tuple[Image.Image, str, bool]:

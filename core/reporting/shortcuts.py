@@ -5,10 +5,15 @@ from core.curation.shortcuts.audit import ShortcutAudit, is_shortcut
 from core.curation.shortcuts.distributions import OTHER, HistogramBin
 from core.curation.shortcuts.properties import PROPERTIES
 from core.manifest.filters import NONE, ImageFilter
+from core.reporting.column_shortcuts import column_sentence
 from core.stats.estimate import Estimate
 
 
 def sentence(audit: ShortcutAudit) -> str:
+    return f"{_file_sentence(audit)} {column_sentence(audit)}".strip()
+
+
+def _file_sentence(audit: ShortcutAudit) -> str:
     together = audit.together
     if audit.shortcut:
         causes = ", ".join(PROPERTIES[name] for name in audit.found) or "the combination of all properties"
@@ -18,7 +23,7 @@ def sentence(audit: ShortcutAudit) -> str:
         )
     if together.too_few:
         return f"Too few labelled images of each class to look for shortcuts (n = {together.count:,})."
-    return f"No shortcut was found: file properties alone reach AUC {together}, and 0.5 is chance."
+    return f"No shortcut was found in the files: their properties reach AUC {together}, and 0.5 is chance."
 
 
 def match_sentence(match: Match) -> str:

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from core.errors import UnreadableImageError
-from core.imaging.loader import decode
+from core.imaging.loader import decode, size
 
 JPEGS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True, "quality": 95}]
 
@@ -49,7 +49,8 @@ def test_a_jpeg_that_lacks_rows_is_refused_wherever_it_was_cut(photo, options):
 def test_odd_png_metadata_never_costs_the_picture(photo, name, content):
     plain = saved(image := photo(1), "PNG")
     chunk = struct.pack(">I", len(content)) + name + content + struct.pack(">I", zlib.crc32(name + content))
-    assert decode(plain[:33] + chunk + plain[33:]).image.tobytes() == image.tobytes()
+    assert decode(odd := plain[:33] + chunk + plain[33:]).image.tobytes() == image.tobytes()
+    assert size(odd) == image.size
 
 
 @pytest.mark.parametrize("content", [b"\xe2ICC_PROFILE\0", b"\xe1Exif\0\0MM\0*\0", b"\xe2MPF\0II*\0\x08"])

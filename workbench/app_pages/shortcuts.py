@@ -16,6 +16,8 @@ from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.reporting import formats
 from core.reporting import shortcuts as view
+from core.reporting.blocks import Table
+from core.reporting.column_shortcuts import column_blocks
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
 from workbench.widgets.links import images_link, linked_chart
@@ -187,11 +189,13 @@ if (last := stored_shortcuts(workspace)) is None:
 if not last.current:
     out_of_date("Audit shortcuts again", ["audit", "shortcuts"])
 audit = last.value
-(st.warning if audit.shortcut else st.info if audit.together.too_few else st.success)(view.sentence(audit))
+found = audit.shortcut or audit.found_columns
+(st.warning if found else st.info if audit.together.too_few else st.success)(literal(view.sentence(audit)))
 if audit.together.value is None:
     st.page_link("app_pages/add_images.py", label="Add images", icon=":material/add_photo_alternate:")
     st.stop()
 show_strengths(audit)
+show((block for block in column_blocks(audit) if isinstance(block, Table)), "columns")
 
 st.subheader("How the classes differ")
 properties = {prop.title: prop for prop in audit.properties}

@@ -162,9 +162,10 @@ def _reuse_scores(workspace: Workspace, last: Robustness, sample: EvaluationSet,
     before = experiments.read(workspace, last.untouched.experiment, sample.image_id.tolist())
     same = sample.image_id[before.probability == sample.probability].tolist()
     for edit in last.outcomes:
-        scores = (column.tolist() for column in experiments.read(workspace, edit.experiment, same))
-        experiment = f"{prefix}{edit.perturbation} {edit.strength}"
-        experiments.record(workspace, ((experiment, *row) for row in zip(same, *scores, strict=True)))
+        scores = experiments.read(workspace, edit.experiment, same)
+        names = [f"{prefix}{edit.perturbation} {edit.strength}"] * len(same)
+        columns = scores.probability.tolist(), scores.flagged.tolist(), scores.flipped.tolist()
+        experiments.record(workspace, zip(names, same, *columns, strict=True))
 
 
 def _sample(held: EvaluationSet, limit: int) -> EvaluationSet:
