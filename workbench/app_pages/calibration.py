@@ -4,11 +4,12 @@ import streamlit as st
 
 from core.audits.evaluation.curves import POLICIES
 from core.audits.evaluation.measure import is_external
-from core.models.registry import with_threshold
+from core.models.registry import card, with_threshold
 from core.reporting import calibration as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
-from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.jobs import job_panel, job_running, kept, start_job
+from workbench.widgets.promotion import promote_button
 from workbench.widgets.results import show, shown_evaluation
 from workbench.widgets.text import literal
 
@@ -40,11 +41,16 @@ if not (points := {point.policy: point for point in evaluation.operating_points}
     st.info("Choosing a threshold needs real and fake validation images that this model has scored.")
     st.stop()
 st.caption("Only validation images are used here, so that the test scores stay honest.")
-policy = st.segmented_control("Aim", AIMS, default="balanced", format_func=AIMS.__getitem__, required=True)
+policy = st.segmented_control(
+    "Aim", AIMS, default="balanced", format_func=AIMS.__getitem__, required=True, **kept("aim")
+)
 if policy in TARGETS:
     label, usual = TARGETS[policy]
     targets = [float(name.partition(":")[2]) for name in POLICIES if name.startswith(f"{policy}:")]
-    policy += f":{st.select_slider(label, targets, usual, format_func=lambda v: f'{100 * v:g}%', width=520)}"
+    target = st.select_slider(
+        label, targets, usual, lambda v: f"{100 * v:g}%", width=520, **kept(f"aim-{policy}")
+    )
+    policy += f":{target}"
 if (point := points.get(policy)) is None:
     st.warning(view.unsupported(evaluation, policy))
     st.stop()
@@ -53,17 +59,20 @@ show(view.operating_point(evaluation, point), "threshold")
 st.subheader("What a flag is worth", anchor=False)
 show([view.worth(point.recall, point.false_positive_rate)], "worth")
 
-if not is_external(workspace, model):
-    tip = "Makes a new model; this one stays as it is." if stored.current else "Evaluate again first."
-    if st.button("Adopt this threshold", type="primary", help=tip, disabled=not stored.current):
-        st.session_state.adopted = model, with_threshold(workspace, model, policy)
-    parent, made = st.session_state.get("adopted", (None, None))
-    if parent == made == model:
-        st.info("The model already has this threshold.")
-    elif parent == model:
-        st.success(f"Saved as the new model **{literal(made)}**. The champion has not changed.")
-        with st.container(horizontal=True):
-            job_button(
-                f"Evaluate {made}", ["evaluate", f"--model={made}"], key="adopted-evaluate", primary=False
-            )
-            st.page_link("app_pages/models.py", label="Promote it on the Models page")
+if is_external(workspace, model):
+    st.stop()
+if (evaluation.threshold, card(workspace, model).policy) == (point.threshold, policy):
+    st.info("The model already has this threshold.")
+    st.stop()
+made = st.session_state.get("adopted", {}).get((workspace, model, policy, point.threshold))
+if made in session.model_names():
+    st.success(f"This threshold is saved as the model **{literal(made)}**.")
+    promote_button(made)
+else:
+    tip = "Makes a new model, and evaluates it." if stored.current else "Evaluate again first."
+    if st.button(
+        "Adopt this threshold", type="primary", help=tip, disabled=job_running() or not stored.current
+    ):
+        made = with_threshold(workspace, model, policy)
+        st.session_state.setdefault("adopted", {})[workspace, model, policy, point.threshold] = made
+        start_job(f"Evaluate {made}", ["evaluate", f"--model={made}"], "adopt")

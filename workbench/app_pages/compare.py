@@ -13,6 +13,7 @@ from core.manifest.filters import ALL_TESTS
 from core.models.external import import_predictions
 from core.reporting import compare as view
 from workbench.widgets import session
+from workbench.widgets.commands import without_commands
 from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.results import show, shown_result
@@ -33,7 +34,7 @@ with st.expander("Import another detector's scores"), st.form("import", border=F
             try:
                 st.success(literal(import_predictions(workspace, table, name, threshold).sentence))
             except FauxlensError as error:
-                st.error(literal(str(error).replace(str(table), upload.name)))
+                st.error(without_commands(str(error).replace(str(table), upload.name))[0])
 
 if len(names := session.model_names()) < 2:
     st.info("Comparing needs two models. Train another, or import another detector's scores above.")

@@ -24,7 +24,7 @@ with tools:
     if quick_audits_due(workspace, model) and (job_running() or not is_small(workspace)):
         job_button("Prepare the report", ["report", f"--model={model}"], "report", primary=False)
     else:
-        tip = "One HTML file, the same as `fauxlens report` writes. It holds no image and no path."
+        tip = "One HTML file with every audit of this model. It holds no image and no path."
         download_button("Report", lambda: report_html(workspace, model), f"{model}.html", "text/html", tip)
 show(view.overview(evaluation), "overview")
 show(view.curves(evaluation), "curves")

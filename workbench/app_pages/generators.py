@@ -11,7 +11,7 @@ from core.reporting import generators as view
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose
-from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.jobs import job_button, job_panel, kept
 from workbench.widgets.results import out_of_date, show
 
 SCHEMES: dict[Scheme, str] = {
@@ -41,14 +41,24 @@ if not audits:
     st.info(
         "Detectors often fail on a generator that is new to them. This audit refits a recipe to find out."
     )
+last = next((stored.value.options for stored in audits.values()), GeneratorOptions())
 with (
     st.expander("Run an audit", expanded=not audits),
     st.container(horizontal=True, vertical_alignment="bottom"),
 ):
-    scheme = st.selectbox("Hold-out scheme", SCHEMES, format_func=SCHEMES.__getitem__, width=320)
-    recipe = st.selectbox("Recipe", RECIPES, width=160)
-    seeds = st.number_input("Seeds", 1, MOST_SEEDS, width=130)
-    published = st.checkbox("As published", help="No JPEG pass, no repair of leaks, and a threshold of 0.5.")
+    scheme = st.selectbox(
+        "Hold-out scheme",
+        SCHEMES,
+        list(SCHEMES).index(last.scheme),
+        SCHEMES.__getitem__,
+        width=320,
+        **kept("scheme"),
+    )
+    recipes = list(dict.fromkeys([*RECIPES, last.recipe]))
+    recipe = st.selectbox("Recipe", recipes, recipes.index(last.recipe), width=160, **kept("recipe"))
+    seeds = st.number_input("Seeds", 1, MOST_SEEDS, last.seeds, width=130, **kept("seeds"))
+    tip = "No JPEG pass, no repair of leaks, and a threshold of 0.5."
+    published = st.checkbox("As published", last.as_published, help=tip, **kept("published"))
     job_button(
         "Audit generators", command(GeneratorOptions(scheme, recipe, published, seeds)), key="generators"
     )

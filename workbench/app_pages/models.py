@@ -9,10 +9,12 @@ from core.models import history, promotion
 from core.models.model import Card
 from core.reporting.models import CAUSES, check_rows, facts, role
 from workbench.widgets import session
+from workbench.widgets.commands import without_commands
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
-from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.jobs import job_button, job_panel, job_running, show_message
 from workbench.widgets.links import images_button, linked_table
+from workbench.widgets.promotion import evaluate_champion, promote_button
 from workbench.widgets.text import literal
 
 RUNS, LISTED = 20, 10_000
@@ -25,23 +27,21 @@ def when(timestamp: str) -> str:
 
 def show_model(name: str) -> None:
     found = history.details(workspace, name)
-    made, judged = st.columns((2, 3), gap="large")
+    made, judged = st.container(key="row-details").columns((2, 3), gap="large")
     with made:
         st.markdown(
             "  \n".join(f":gray[{key.capitalize()}:] {literal(v)}" for key, v in facts(found).items())
         )
-        promotable = found.entry.runnable and not found.entry.is_champion
-        if promotable and st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
-            promotion.promote(workspace, name)
-            st.rerun()
+        if found.entry.runnable:
+            promote_button(name)
     with judged:
         if not found.gates:
             st.caption("It has not been through the gate.")
         for gate in found.gates[:3]:
             result = gate.judgement
+            reason, _ = without_commands(f"{result.reason[0].upper()}{result.reason[1:]}.")
             TONES[result.outcome](
-                f"**Against {literal(gate.rival)}: {result.outcome}** ({when(gate.created_at)} UTC). "
-                + literal(f"{result.reason[0].upper()}{result.reason[1:]}.")
+                f"**Against {literal(gate.rival)}: {result.outcome}** ({when(gate.created_at)} UTC). {reason}"
             )
             if rows := check_rows(result):
                 linked_table(("Measure", f"Minus {gate.rival} (95% interval)", "Images", "Result"), rows)
@@ -76,7 +76,7 @@ def drift_chart(batches: list[Batch]) -> go.Figure:
 
 def show_drift(name: str) -> None:
     found = drift(workspace, name)
-    (st.warning if found.drifting else st.markdown)(literal(found.sentence))
+    show_message(found.sentence, "drift", st.warning if found.drifting else st.markdown)
     if len(found.batches) > 1:
         st.plotly_chart(drift_chart(found.batches), config={"displayModeBar": False})
         st.caption(
@@ -105,9 +105,14 @@ with st.container(horizontal=True):
         "Retrain" if current.model else "Train", ["retrain"], "retrain", icon=":material/model_training:"
     )
     before = promotion.predecessor(workspace)
-    if before and st.button(f"Roll back to {literal(before)}", key=f"back-{before}", icon=":material/undo:"):
+    if before and st.button(
+        f"Roll back to {literal(before)}",
+        key=f"back-{before}",
+        disabled=job_running(),
+        icon=":material/undo:",
+    ):
         promotion.rollback(workspace, before)
-        st.rerun()
+        evaluate_champion(before)
     if current.pinned and st.button("Release the pin", icon=":material/lock_open:"):
         promotion.release(workspace)
         st.rerun()
@@ -142,7 +147,7 @@ if changes := history.changes(workspace, RUNS):
     )
 if runs := recent_runs(workspace, RUNS):
     st.subheader("Runs")
-    for run in runs:
+    for number, run in enumerate(runs):
         with st.expander(f"{when(run.started_at)} UTC · {run.command} · **{run.outcome}**"):
-            st.markdown(literal(run.reason or ""))
+            show_message(run.reason or "", f"run-{number}")
             st.code(run.log or "", language=None, wrap_lines=True)

@@ -11,18 +11,28 @@ from core.manifest.tables.images import protection
 from core.models.registry import champion
 from core.palette import COLOURS
 from core.reporting.blocks import Cell
+from core.reporting.evaluation import key_figures
 from core.reporting.findings import Finding, findings
+from core.wording import counted
 from core.workspace import Workspace
 from workbench.widgets import session
-from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.commands import without_commands
+from workbench.widgets.jobs import job_button, job_panel, show_controls
 from workbench.widgets.links import images_link, linked_chart, linked_table, review_link
-from workbench.widgets.results import out_of_date
+from workbench.widgets.results import out_of_date, show
 from workbench.widgets.text import literal
 
 MARKS = {
     "problem": ":red[:material/error:]",
     "warning": ":orange[:material/warning:]",
     "note": ":gray[:material/info:]",
+}
+WITHOUT_LABEL = {
+    "unlabelled": "with no label",
+    "conflict": "with conflicting labels",
+    "disputed": "disputed",
+    "cannot_tell": "marked “cannot tell”",
+    "exclude": "excluded",
 }
 MOST_ORIGINS = 24
 
@@ -52,11 +62,15 @@ def next_step(counts: Summary, model: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown("**Next**", width="content")
         if has_both and (unsplit or not model):
-            job_button(f"Retrain with {unsplit:,} new labels" if model else "Check and train", ["run"], "run")
+            job_button(
+                f"Retrain with {counted(unsplit, 'new label')}" if model else "Check and train",
+                ["run"],
+                "run",
+            )
         if model:
             review_link("Triage the false positives", "false_positives")
         if unlabelled:
-            review_link(f"Label {unlabelled:,} images", "worth_labelling")
+            review_link(f"Label {counted(unlabelled, 'image')}", "worth_labelling")
         if not has_both:
             st.page_link(
                 "app_pages/add_images.py", label="Add both real and fake images", icon=":material/add:"
@@ -75,40 +89,39 @@ def champion_scores(model: str, stored: Stored[Evaluation] | None) -> None:
     st.caption(
         f"The champion, {literal(model)}, on the {literal(test.split)} split, with 95% intervals{dated}:"
     )
-    scores = {
-        "AUC": test.auc,
-        "AUC from file properties alone": test.baseline,
-        "Recall": test.confusion.recall,
-        "False-positive rate": test.confusion.false_positive_rate,
-    }
-    for column, (title, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
-        if score is None or score.too_few:
-            column.metric(title, "–", "too few to tell", delta_color="off", delta_arrow="off", border=True)
-        else:
-            detail = f"{score.interval}, n = {score.count:,}"
-            column.metric(title, score.point, detail, delta_color="off", delta_arrow="off", border=True)
+    show([key_figures(model, test)], "champion")
 
 
 def list_findings(found: list[Finding]) -> None:
-    for finding in found:
-        sentence, link = st.columns([11, 1])
-        sentence.markdown(f"{MARKS[finding.severity]} {literal(finding.sentence)}")
+    for number, finding in enumerate(found):
+        text, controls = without_commands(finding.sentence)
         params = {"queue": finding.queue} if finding.queue else (finding.images or ImageFilter()).to_params()
-        link.page_link(f"app_pages/{finding.page}.py", label=":primary[Open]", query_params=params)
+        with st.container(horizontal=True, wrap=False):
+            st.markdown(f"{MARKS[finding.severity]} {text}", width="stretch")
+            st.page_link(f"app_pages/{finding.page}.py", label=":primary[Open]", query_params=params)
+        show_controls([control for control in controls if control.page != finding.page], f"finding-{number}")
+
+
+def totals(counts: Summary) -> str:
+    labels, states = counts.by("label", status="ok"), counts.by("label_state", status="ok")
+    parts = [f"{labels[label]:,} {label}" for label in ("real", "fake")]
+    parts += [f"{states[state]:,} {words}" for state, words in WITHOUT_LABEL.items() if states[state]]
+    return f"**{counted(labels.total(), 'image')}**: {', '.join(parts[:-1])} and {parts[-1]}."
 
 
 def split_table(counts: Summary) -> None:
     usable = counts.by("split", "label", status="ok")
     splits = sorted({split for split, _ in usable if split}, key=protection)
 
-    def cell(split: str | None, label: str | None) -> Cell:
-        wanted = ImageFilter(split=split or NONE, label=label or NONE)
+    def cell(split: str | None, label: str) -> Cell:
+        wanted = ImageFilter(split=split or NONE, label=label)
         return (f"{usable[split, label]:,}", wanted) if usable[split, label] else "–"
 
-    rows = [
-        [s or "in no split", *(cell(s, label) for label in ("real", "fake", None))] for s in (*splits, None)
-    ]
-    linked_table(["Split", "Real", "Fake", "No label"], rows)
+    rows = [[s or "in no split", *(cell(s, label) for label in ("real", "fake"))] for s in (*splits, None)]
+    linked_table(["Split", "Real", "Fake"], rows)
+    for state, words in WITHOUT_LABEL.items():
+        if count := counts.count(status="ok", label_state=state):
+            images_link(f"{count:,} {words}", ImageFilter(label_state=state))
     if unusable := counts.count() - usable.total():
         images_link(f"{unusable:,} unusable or missing", ImageFilter(status="unusable"))
 
@@ -133,11 +146,8 @@ if not workspace.exists() or not (counts := summary(workspace)).count():
     welcome()
     st.stop()
 
-model, labels = champion(workspace), counts.by("label", status="ok")
-st.markdown(
-    f"**{labels.total():,} images**: {labels['real']:,} real, {labels['fake']:,} fake and "
-    f"{labels[None]:,} with no label." + ("" if model else " No model has been trained yet.")
-)
+model = champion(workspace)
+st.markdown(totals(counts) + ("" if model else " No model has been trained yet."))
 found, evaluation = findings(workspace), stored_evaluation(workspace, model) if model else None
 if not all(finding.current for finding in found) or (evaluation and not evaluation.current):
     out_of_date("Update the results", ["audit", "update"])
@@ -147,7 +157,7 @@ next_step(counts, model)
 st.subheader("Findings")
 list_findings(found)
 st.subheader("Data")
-table, chart = st.columns([2, 3])
+table, chart = st.container(key="row-data").columns([2, 3])
 with table:
     split_table(counts)
 with chart:

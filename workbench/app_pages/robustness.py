@@ -7,21 +7,25 @@ from core.audits.robustness.audit import LIMIT, MOST_IMAGES, stored_robustness
 from core.reporting import robustness as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose_model
-from workbench.widgets.jobs import job_button, job_panel
+from workbench.widgets.jobs import job_button, job_panel, kept
 from workbench.widgets.results import show, shown_result
 
 st.title("Robustness")
 workspace = session.workspace()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     model = choose_model()
-    limit = st.number_input("Test images to edit", 2, MOST_IMAGES, LIMIT, 50, width=180)
+    last = stored_robustness(workspace, model)
+    usual = last.value.limit if last else LIMIT
+    limit = st.number_input(
+        "Test images to edit", 2, MOST_IMAGES, usual, 50, width=180, **kept(f"limit-{model}-{usual}")
+    )
     tools = st.container()
 if is_external(workspace, model):
     st.info("This model is a table of scores, so it cannot score edited images. Choose another.")
     st.stop()
 job_panel()
 args = ["audit", "robustness", f"--model={model}", f"--limit={limit}"]
-stored = shown_result(stored_robustness(workspace, model), "Audit robustness", args)
+stored = shown_result(last, "Audit robustness", args)
 audit = stored.value
 if stored.current:
     with tools:

@@ -14,6 +14,7 @@ from core.manifest.sql_examples import EXAMPLES
 from core.manifest.subsets import save_subset
 from core.models.promotion import champion
 from core.spreadsheet import write_csv
+from core.wording import counted
 from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.gallery import gallery
@@ -85,8 +86,8 @@ named = (row[columns.index("image_id")] for row in rows) if "image_id" in column
 ids = list(dict.fromkeys(value for value in named if isinstance(value, int)))
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    more = " There are more: `fauxlens sql --csv` exports them all." if truncated else ""
-    st.markdown(f"**{len(rows):,} {'row' if len(rows) == 1 else 'rows'}.**{more}", width="stretch")
+    more = " There are more. Narrow the query to see them." if truncated else ""
+    st.markdown(f"**{counted(len(rows), 'row')}.**{more}", width="stretch")
     if ids:
         if st.button("Review these", type="primary", icon=":material/keyboard:"):
             st.switch_page(

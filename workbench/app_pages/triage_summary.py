@@ -20,6 +20,7 @@ from workbench.widgets import session
 from workbench.widgets.download import download_button
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.gallery import gallery
+from workbench.widgets.jobs import job_panel, show_message
 from workbench.widgets.links import images_link, linked_table, review_link
 from workbench.widgets.text import literal
 
@@ -81,7 +82,7 @@ with lead:
         review_link("Start reviewing", "false_positives" if model else "worth_labelling")
 
 if found.states:
-    by_state, by_reviewer, agreeing = st.columns(3)
+    by_state, by_reviewer, agreeing = st.container(key="row-totals").columns(3)
     with by_state:
         states = [
             (LABEL_STATES[s], linked(n, replace(PICTURES, label_state=s))) for s, n in found.states.items()
@@ -125,6 +126,7 @@ chosen = st.file_uploader(
     "Import an export, or any table with the columns decision and path",
     ["csv", "tsv", "xlsx"],
     key="decisions_table",
+    on_change=lambda: st.session_state.pop("imported", None),
     width=640,
 )
 st.radio(
@@ -135,5 +137,6 @@ st.radio(
     help="This applies to the rows that have nothing in the column picked.",
 )
 st.button("Import decisions", disabled=chosen is None, on_click=import_upload)
-if outcome := st.session_state.pop("imported", None):
-    outcome[0](literal(outcome[1]))
+if outcome := st.session_state.get("imported"):
+    show_message(outcome[1], "imported", outcome[0])
+    job_panel()

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -55,6 +56,11 @@ def start_job(title: str, args: Sequence[str], key: str) -> None:
         st.toast(literal(error))
     else:
         st.rerun()
+
+
+def kept(key: str) -> dict[str, Any]:
+    """The arguments that make a job's setting keep its value when someone leaves the page and returns."""
+    return {"key": key, "persist_state": "session"}
 
 
 def has_finished(*keys: str) -> bool:
