@@ -34,7 +34,7 @@ MENU = {
 }
 
 # An emoji, because the browser would fetch a Material icon for the tab from Google.
-st.set_page_config(page_title="Fauxlens", page_icon="🔍", layout="wide")
+st.set_page_config(page_title="Fauxlens", page_icon="🔍", layout="wide", initial_sidebar_state=220)
 page = st.navigation(
     {
         section: [

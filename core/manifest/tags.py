@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Select, exists, insert, literal, select
+from sqlalchemy import Connection, Select, exists, func, insert, literal, select
 from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
@@ -19,7 +20,21 @@ _later = aliased(TagChange)
 _SAME = (_later.tag == TagChange.tag) & (_later.picture_id == TagChange.picture_id)
 TAGGED = TagChange.added & ~exists().where(_SAME, _later.id > TagChange.id)
 """The condition that a row's tag is on its picture now."""
+_HOLDS = (
+    TagChange.added == select(_later.added).where(_SAME).order_by(_later.id.desc()).limit(1).scalar_subquery()
+)
+"""The condition that nobody has reversed a row's change."""
 _COLUMNS = ("picture_id", "tag", "added", "reviewer", "action", "created_at")
+
+
+@dataclass(frozen=True)
+class Tagging:
+    """An action that put a tag on pictures, or took it off."""
+
+    id: str
+    kind: str
+    count: int
+    created_at: str
 
 
 def tagged_with(*tags: str) -> Select[int]:
@@ -48,11 +63,25 @@ def change_tag(
 def undo_tagging(workspace: Workspace, action: str, reviewer: str) -> int:
     """Reverse an action's changes, except those that someone has reversed, and say how many."""
     undo = f"undo-{action}"
-    has_it = select(_later.added).where(_SAME).order_by(_later.id.desc()).limit(1).scalar_subquery()
     changes = select(
         TagChange.picture_id, TagChange.tag, ~TagChange.added, *map(literal, (reviewer, undo, now()))
     )
-    return _append(workspace, undo, changes.where(TagChange.action == action, TagChange.added == has_it))
+    return _append(workspace, undo, changes.where(TagChange.action == action, _HOLDS))
+
+
+def last_taggings(connection: Connection, reviewer: str, limit: int, prefix: str) -> list[Tagging]:
+    """The reviewer's latest actions that an undo would reverse. Their ids must begin with `prefix`."""
+    mine = select(TagChange.action, TagChange.added, func.count(), TagChange.created_at).where(
+        TagChange.reviewer.collate("NOCASE") == reviewer,
+        TagChange.action.startswith(prefix, autoescape=True),
+        ~TagChange.action.startswith("undo-"),
+        ~exists().where(_later.action == "undo-" + TagChange.action),
+        _HOLDS,
+    )
+    rows = connection.execute(
+        mine.group_by(TagChange.action).order_by(func.max(TagChange.id).desc()).limit(limit)
+    )
+    return [Tagging(action, "tag" if added else "untag", count, when) for action, added, count, when in rows]
 
 
 def tags_of(connection: Connection, pictures: Collection[int]) -> dict[int, list[str]]:

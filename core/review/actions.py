@@ -8,8 +8,10 @@ from sqlalchemy import Connection, delete, func, insert, select
 from core.errors import UsageError
 from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING, decide, undo
-from core.manifest.tables.decisions import Decision, Skip
+from core.manifest.filters import ImageFilter
+from core.manifest.tables.decisions import Decision, Skip, SubsetImage
 from core.manifest.tables.images import Content, Image, Picture
+from core.manifest.tags import change_tag, undo_tagging
 from core.review.reviewers import REVIEWER
 from core.workspace import Workspace
 
@@ -44,9 +46,12 @@ class Action:
     """One key press or click."""
 
     id: str
-    kind: Literal["real", "fake", "cannot_tell", "exclude", "skip", "undo"]
+    kind: Literal["real", "fake", "cannot_tell", "exclude", "skip", "tag", "untag", "undo"]
     queue: str
     images: tuple[Shown, ...] = ()
+    subset: str | None = None
+    """Stands for `images` where all that match a filter were selected."""
+    tag: str = ""
     seen: int = 0
     picked: Literal["score", "random"] | None = None
     cause: str | None = None
@@ -67,24 +72,26 @@ class Step:
     picked: str | None
     cause: str | None
     note: str | None
+    created_at: str = ""
 
 
 def record(workspace: Workspace, reviewer: str, action: Action) -> int:
     """Record an action, and say how many of its images it left disputed by someone else's decision."""
-    pictures = [image.picture_id for image in action.images]
     if action.kind == "undo":
-        if not undo(workspace, action.target, reviewer):
-            unskip(workspace, reviewer, action.queue, pictures)
+        if not (undo(workspace, action.target, reviewer) or undo_tagging(workspace, action.target, reviewer)):
+            unskip(workspace, reviewer, action.queue, [image.picture_id for image in action.images])
         return 0
-    # Any content of the picture will do: the file may have been tagged since it was shown.
-    held = select(Image.id, Image.picture_id, Content.sha256).join(
-        Content, Content.picture_id == Image.picture_id
-    )
-    with reading(workspace) as connection:
-        found: Any = connection.execute(held.where(Image.id.in_([i.image_id for i in action.images])))
-        known = {Shown(*row) for row in found}
-    if not pictures or not known.issuperset(action.images):
+    if not (shown := _pictures_shown(workspace, action)):
         raise UsageError("An image is no longer in the workspace, so that decision was not recorded.")
+    pictures = list(shown.values())
+    if action.kind in ("tag", "untag"):
+        chosen = (
+            ImageFilter(status="any", subset=action.subset).select(Image.picture_id)
+            if action.subset
+            else pictures
+        )
+        change_tag(workspace, chosen, action.tag, reviewer, action.id, added=action.kind == "tag")
+        return 0
     if action.kind == "skip":
         with writing(workspace) as connection:
             rows = [
@@ -95,7 +102,7 @@ def record(workspace: Workspace, reviewer: str, action: Action) -> int:
     second = action.queue.startswith("second_review")
     decide(
         workspace,
-        {image.image_id: image.picture_id for image in action.images},
+        shown,
         action.kind,
         reviewer,
         action.queue,
@@ -109,8 +116,25 @@ def record(workspace: Workspace, reviewer: str, action: Action) -> int:
     if second:  # telling them would let them undo until they agree
         return 0
     with reading(workspace) as connection:
-        disputed = select(func.count()).where(Picture.id.in_(pictures), Picture.decided == "disputed")
+        decided = select(Decision.picture_id).where(Decision.action == action.id)
+        disputed = select(func.count()).where(Picture.id.in_(decided), Picture.decided == "disputed")
         return connection.scalar(disputed) or 0
+
+
+def _pictures_shown(workspace: Workspace, action: Action) -> dict[int, int]:
+    """By image id, the pictures that an action is for. Empty if one that was on screen has been erased."""
+    held = select(Image.id, Image.picture_id, Content.sha256)
+    # Any content of the picture will do: the file's metadata may have been edited since it was shown.
+    held = held.join(Content, Content.picture_id == Image.picture_id)
+    ids = (
+        select(SubsetImage.image_id).filter_by(subset=action.subset)
+        if action.subset
+        else [image.image_id for image in action.images]
+    )
+    with reading(workspace) as connection:
+        found: Any = connection.execute(held.where(Image.id.in_(ids)))
+        known = {Shown(*row) for row in found}
+    return {image.image_id: image.picture_id for image in known} if known.issuperset(action.images) else {}
 
 
 def unskip(workspace: Workspace, reviewer: str, queue: str, pictures: list[int] | None = None) -> None:
@@ -128,7 +152,9 @@ def last_steps(connection: Connection, reviewer: str, queue: str, limit: int, pr
     mine: Any = select(
         Decision.action, Decision.decision, func.count(), Decision.image_id, Decision.picture_id
     )
-    mine = mine.add_columns(Decision.picked, Decision.cause, Decision.note).where(STANDING)
+    mine = mine.add_columns(Decision.picked, Decision.cause, Decision.note, Decision.created_at).where(
+        STANDING
+    )
     mine = mine.where(Decision.queue == queue, reviewer == REVIEWER)
     mine = mine.where(Decision.action.startswith(prefix, autoescape=True)).group_by(Decision.action)
     rows = connection.execute(mine.order_by(func.max(Decision.id).desc()).limit(limit)).all()

@@ -2,78 +2,33 @@
 
 import streamlit as st
 
-from core.manifest.filters import OUTCOMES, ImageFilter, count_images, list_images
-from core.manifest.labels import LABEL_STATES
+from core.errors import UsageError
+from core.manifest.attributes import own_columns
+from core.manifest.database import reading
+from core.manifest.filters import ImageFilter, count_images, list_images
 from core.manifest.summary import summary
 from core.manifest.tables.images import OK
-from workbench.widgets import session
-from workbench.widgets.filter_bar import (
-    facet_pickers,
-    other_conditions,
-    picker,
-    search_box,
-    set_params,
-    url_filter,
-)
+from core.wording import counted
+from workbench.widgets import facets, session
+from workbench.widgets.filter_bar import other_conditions, page_start, path_box, url_filter
 from workbench.widgets.labelling.grid import PAGE, grid
-from workbench.widgets.links import linked_table, review_link
-
-FACETS = ("label", "split", "generator", "source")
-
-
-def spaced(name: str) -> str:
-    return name.replace("_", " ")
+from workbench.widgets.links import images_link, linked_table, review_link
+from workbench.widgets.saved_views import views_menu
+from workbench.widgets.text import literal
 
 
-workspace = session.workspace()
-wanted = url_filter(workspace)
-counts = summary(workspace)
-reasons = {status: count for status, count in counts.by("status").most_common() if status != OK}
+def clear_filters() -> None:
+    st.query_params.clear()
+    st.session_state.asked_filters = []
 
-heading = st.container(horizontal=True, vertical_alignment="center")
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    facet_pickers(counts, *FACETS)
-    search_box()
-    with st.popover("More"):
-        picker("label_state", [*LABEL_STATES, "reviewed"], words=spaced, width=320)
-        picker("model", session.model_names())
-        if wanted.model:
-            picker("outcome", OUTCOMES, words=spaced)
-        picker("format", ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"))
-        picker("provenance", ("fake", "real"), words="says {}".format)
-        picker("status", ["unusable", "any", *reasons], default=OK)
-other_conditions(workspace, wanted, (*FACETS, "search"))
 
-total = count_images(workspace, wanted)
-asked = st.query_params.get("start", "")
-start = int(asked[:18]) if asked.isdecimal() else 0
-if start >= total:
-    start = max(0, total - 1) // PAGE * PAGE
-images = list_images(workspace, wanted, PAGE, start) if total else []
-usable = wanted.status in (OK, "any")
-
-with heading:
-    noun = ("image" if usable else "unusable file") + "s" * (total != 1)
-    st.subheader(f"{total:,} {noun}", anchor=False, width="stretch")
-    if reasons and wanted.status == OK:
-        st.page_link(
-            "app_pages/browse.py",
-            label=f"Unusable files: {sum(reasons.values()):,}",
-            icon=":material/broken_image:",
-            query_params={"status": "unusable"},
-        )
-    if total and usable:
-        review_link("Review one by one", "filter", wanted)
-
-if not total:
-    st.info("No image matches all of these conditions.")
-    st.button("Clear the filters", on_click=set_params, kwargs=dict.fromkeys(wanted.to_params()))
-elif usable:
-    grid(workspace, wanted, [image.image_id for image in images], start, total)
-else:
-    st.caption("These take no part in anything. Repair or replace one, and the next ingest picks it up.")
-    listed = list(reasons.items())[:20]
-    linked_table(("Reason", "Files"), [(why, (f"{n:,}", ImageFilter(status=why))) for why, n in listed])
+def list_unusable() -> None:
+    st.caption("These take no part in anything. Repair or replace one, and the next rescan picks it up.")
+    reasons = summary(workspace).by("status").most_common()
+    rows = [(why, (f"{count:,}", ImageFilter(status=why))) for why, count in reasons if why != OK]
+    linked_table(("Reason", "Files"), rows[:20])
+    start = page_start(total, PAGE)
+    images = list_images(workspace, wanted, PAGE, start)
     st.dataframe([{"Reason": image.status, "Path": image.path} for image in images], height="content")
     if total > PAGE:
         with st.container(horizontal=True):
@@ -82,3 +37,49 @@ else:
                 st.button(
                     label, disabled=not -PAGE < place < total, on_click=st.query_params.update, args=(turn,)
                 )
+
+
+workspace = session.workspace()
+heading = st.container(horizontal=True, vertical_alignment="center")
+filters = st.container(key="filters", gap="xsmall")
+try:
+    wanted = url_filter(workspace)
+    total = count_images(workspace, wanted)
+except UsageError as error:
+    st.error(literal(error))
+    st.button("Clear the filters", on_click=clear_filters)
+    st.stop()
+usable = wanted.status in (OK, "any")
+heading.subheader(counted(total, "image" if usable else "unusable file"), anchor=False, width="stretch")
+
+# The grid comes before the filters' counts, so that a decision is acknowledged without waiting for them.
+with st.container():
+    shown = usable and grid(workspace, wanted, total)
+    if not shown and not total:
+        st.info("No image matches all of these conditions.")
+    elif not usable:
+        list_unusable()
+
+with reading(workspace) as connection:
+    own = {column.key: column for column in own_columns(connection).values()}
+with filters:
+    with st.container(horizontal=True, gap="xsmall"):
+        for name in facets.ALWAYS:
+            facets.values_filter(workspace, wanted, name, name.capitalize())
+    with st.container(horizontal=True, gap="xsmall"):
+        path_box()
+        facets.filter_adder(wanted, own)
+        facets.sort_picker(wanted, own)
+        if session.model_names():
+            facets.model_picker(wanted)
+    with st.container(horizontal=True, gap="xsmall"):
+        controlled = facets.more_filters(workspace, wanted, own)
+    other_conditions(workspace, wanted, (*facets.ALWAYS, *controlled, "search", "sort", "model"))
+with heading:
+    if wanted.status == OK and (broken := count_images(workspace, ImageFilter(status="unusable"))):
+        images_link(f":material/broken_image: Unusable files: {broken:,}", ImageFilter(status="unusable"))
+    if total and usable:
+        review_link("Review one by one", "filter", wanted)
+    if st.query_params.keys() - {"start", "demo"} or st.session_state.asked_filters:
+        st.button("Clear the filters", on_click=clear_filters, type="tertiary", icon=":material/close:")
+    views_menu(workspace)

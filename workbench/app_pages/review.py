@@ -33,16 +33,15 @@ default = models[0] if models and kind != "filter" else ""
 wanted = replace(wanted, model=wanted.model or default or None)
 uses_model = kind not in ("second_review", "disagreements")
 
-with st.container(horizontal=True):
+with st.container(horizontal=True, key="filters", gap="xsmall"):
     picker(
         "queue",
         KINDS,
         default=next(iter(KINDS)),
         words=lambda k: KINDS[k].title if k in KINDS else k,
-        width=210,
     )
     if models and uses_model:
-        picker("model", models, default=default, width=250)
+        picker("model", models, default=default)
     facet_pickers(counts, *FACETS)
 other_conditions(workspace, wanted, (*FACETS, "model", "status"))
 

@@ -1,11 +1,16 @@
 """Pickers for an image filter. The URL alone holds the filter, so any view can be shared."""
 
+import json
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
-from core.manifest.filters import ALL_TESTS, NONE, ImageFilter
+from core.manifest.attributes import PREFIX
+from core.manifest.facets import parse_filter
+from core.manifest.filters import ALL_TESTS, NONE, ImageFilter, split_bound
 from core.manifest.subsets import subset_title
 from core.manifest.summary import Summary
 from core.manifest.tables.images import OK
@@ -14,11 +19,18 @@ from workbench.widgets.session import model_names
 from workbench.widgets.text import literal
 
 ANY = ""
+BOUNDS = {"": "", "min_": "from ", "max_": "below "}
+PAGE_PARAMS = ("demo", "start", "queue", "text", "like")
 
 
-def url_filter(workspace: Workspace) -> ImageFilter:
-    """The filter in the URL. A model that is not here is an error, lest it look as if nothing matched."""
-    wanted = ImageFilter.from_params(st.query_params.to_dict())
+def url_filter(workspace: Workspace, *own_params: str) -> ImageFilter:
+    """The filter in the URL. An unknown name or model is an error, lest it look as if nothing matched."""
+    given = {name: st.query_params.get_all(name) for name in st.query_params}
+    others = {name: values for name, values in given.items() if name in (*PAGE_PARAMS, *own_params)}
+    wanted = parse_filter(workspace, given, others)
+    # The pickers know a condition only by the name and the form that `to_params` gives it.
+    if (params := others | {name: [value] for name, value in wanted.to_params().items()}) != given:
+        st.query_params.from_dict(params)
     if wanted.model and wanted.model not in model_names():
         from core.models.registry import resolve
 
@@ -26,13 +38,35 @@ def url_filter(workspace: Workspace) -> ImageFilter:
     return wanted
 
 
-def set_params(**values: str | None) -> None:
+def url_values(name: str) -> tuple[str, ...]:
+    """The values of a parameter, once `url_filter` has read the URL."""
+    value = st.query_params.get(name, "")
+    return tuple(json.loads(value)) if value.startswith('["') else (value,) * bool(value)
+
+
+def page_start(total: int, size: int) -> int:
+    """Where the URL's page begins, or else the last page."""
+    asked = st.query_params.get("start", "")
+    start = int(asked[:18]) if asked.isdecimal() else 0
+    return start if start < total else max(0, total - 1) // size * size
+
+
+def set_params(**values: object) -> None:
     """Change the URL's filter, and go back to its first page."""
     for name, value in (values | {"start": None}).items():
         if value:
-            st.query_params[name] = value
+            st.query_params[name] = json.dumps(value) if isinstance(value, list) else str(value)
         else:
             st.query_params.pop(name, None)
+
+
+def bound_to_url(
+    name: str, shown: object, parse: Callable[[Any], object] = lambda value: value
+) -> dict[str, Any]:
+    """The arguments that make a widget show a parameter's value, and change it."""
+    key = f"filter-{name}"
+    st.session_state[key] = shown
+    return {"key": key, "on_change": lambda: set_params(**{name: parse(st.session_state[key])})}
 
 
 def picker(
@@ -41,9 +75,14 @@ def picker(
     *,
     default: str = ANY,
     words: Callable[[str], str] = str,
+    empty: str = "any",
+    also: Callable[[str], dict[str, Any]] = lambda _: {},
     width: int = 0,
 ) -> None:
-    """A select box for one parameter. A value that only the URL knows is kept, never quietly dropped."""
+    """A select box for one parameter. `also` gives the other parameters that a choice changes.
+
+    A value that only the URL knows is kept, never quietly dropped.
+    """
     value = st.query_params.get(name) or default
     choices = list(dict.fromkeys([default, *options, value]))
     key = f"filter-{name}-{value}"
@@ -51,10 +90,10 @@ def picker(
         name.replace("_", " ").capitalize(),
         choices,
         choices.index(value),
-        format_func=lambda choice: words(choice) if choice else "any",
+        format_func=lambda choice: words(choice) if choice else empty,
         key=key,
         width=width or "stretch",
-        on_change=lambda: set_params(**{name: st.session_state[key]}),
+        on_change=lambda: set_params(**{name: st.session_state[key]}, **also(st.session_state[key])),
     )
 
 
@@ -82,10 +121,10 @@ def facet_pickers(counts: Summary, *names: str) -> None:
         values = sorted((value or NONE for value in counts.by(name, status=OK)), key=lambda v: (v == NONE, v))
         if any(value.startswith("test_") for value in values) and name == "split":
             values.append(ALL_TESTS)
-        picker(name, values)
+        picker(name, values, words=partial(_listed, name))
 
 
-def search_box() -> None:
+def path_box() -> None:
     value = st.query_params.get("search", "")
     key = f"filter-search-{value}"
     st.text_input("Path contains", value, key=key, on_change=lambda: set_params(search=st.session_state[key]))
@@ -96,7 +135,9 @@ def other_conditions(workspace: Workspace, wanted: ImageFilter, shown: Collectio
     if others := {name: value for name, value in wanted.to_params().items() if name not in shown}:
         with st.container(horizontal=True, gap="xsmall"):
             for name, value in others.items():
-                text = f"{name.replace('min_', 'from ').replace('max_', 'below ').replace('_', ' ')}: {value}"
+                end, field = split_bound(name)
+                field = field.removeprefix(PREFIX) if field.startswith(PREFIX) else field.replace("_", " ")
+                text = f"{BOUNDS[end]}{field}: {_listed(name, value)}"
                 if name == "subset":
                     text = subset_title(workspace, value) or "a list that this workspace does not have"
                 st.button(
@@ -106,3 +147,7 @@ def other_conditions(workspace: Workspace, wanted: ImageFilter, shown: Collectio
                     on_click=set_params,
                     kwargs={name: None},
                 )
+
+
+def _listed(name: str, value: str) -> str:
+    return ", ".join(url_values(name) if value == st.query_params.get(name) else (value,))

@@ -85,7 +85,6 @@ def sidebar() -> None:
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
     if in_demo():
         st.query_params["demo"] = "1"
-        st.html("<style>:root {--banner: 56px}</style>")  # the triage view leaves room for it
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption("**Demo.** Its generators are toys, so its scores say nothing about real ones.")
             if own != demo:

@@ -75,7 +75,7 @@ class LabellingComponent {
     this.cause = null;
     this.note = el("input.note", { placeholder: "Note (N, then Enter)", maxLength: 2000, ariaLabel: "Note" });
     this.causes = data.causes.map((cause, index) =>
-      button(cause, index < 9 && `${index + 1}`, () => this.tag(index), "cause"),
+      button(cause, index < 9 && `${index + 1}`, () => this.pickCause(index), "cause"),
     );
     this.deciders = DECISIONS.map(([kind, label, key]) => button(label, key, () => this.decide(kind), kind));
     this.undoer = button("Undo", "U", () => this.undo());
@@ -137,7 +137,7 @@ class LabellingComponent {
     this.notice.classList.toggle("warning", warning);
   }
 
-  tag(index) {
+  pickCause(index) {
     const cause = this.data.causes[index];
     if (cause) this.annotate(cause === this.cause ? null : cause, this.note.value);
   }
@@ -156,6 +156,12 @@ class LabellingComponent {
     this.annotate(null, "");
   }
 
+  // They open in a new tab, so that the queue or the selection stays as it is.
+  links({ image_id }) {
+    const link = (text, address) => el("a", { href: address + (this.data.demo ? "&demo=1" : ""), target: "_blank" }, text);
+    return el("div.row.links", {}, link("Find similar", `browse?like=${image_id}`), link("Inspect", `inspect_image?image=${image_id}`));
+  }
+
   // A picker or a text box keeps the focus after a choice, Enter or Esc, and would take the keys that follow.
   leaveInput(event) {
     const chosen = event.type === "click" && event.target.closest?.("[role=option]") && !event.composedPath().includes(this.root);
@@ -166,7 +172,7 @@ class LabellingComponent {
 
   pressed(event) {
     const target = event.composedPath()[0];
-    if (target === this.note && ["Enter", "Escape"].includes(event.key) && !event.isComposing) target.blur();
+    if (target.matches?.(".note") && ["Enter", "Escape"].includes(event.key) && !event.isComposing) target.blur();
     const typing = target.matches?.("input, textarea, select, [contenteditable]");
     if (typing || document.querySelector("[role=dialog], [role=listbox]") || event.altKey) return;
     const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
@@ -177,7 +183,7 @@ class LabellingComponent {
       "ctrl+z": () => this.undo(),
       n: () => this.note.focus(),
       ...(kind && { [key]: () => this.decide(kind) }),
-      ...(/^[1-9]$/.test(key) && { [key]: () => this.tag(key - 1) }),
+      ...(/^[1-9]$/.test(key) && { [key]: () => this.pickCause(key - 1) }),
       ...this.keys(event),
     }[key];
     if (!act) return;

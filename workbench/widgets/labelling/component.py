@@ -1,6 +1,6 @@
 """The server's side of a labelling component: it records the actions that arrive, and acknowledges them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,7 +34,7 @@ class LabellingComponent:
     acknowledged: list[str] = field(default_factory=list)
     message: tuple[int, str] = (0, "")
 
-    def mount(self, view: str, data: Callable[[], dict[str, Any]], triggers: Sequence[str]) -> Any:
+    def mount(self, view: str, data: Callable[[], dict[str, Any]], **triggers: Callable[[], None]) -> Any:
         """Draw `view`.js. `data` is read after the acknowledgements, so that it reflects all of them."""
         shared = {
             "acknowledged": self.acknowledged[-200:],
@@ -46,12 +46,13 @@ class LabellingComponent:
             "reviewer": st.session_state.get("reviewer"),
             "causes": self.workspace.settings("review", ReviewSettings).causes,
             "colours": {label: COLOURS[label] for label in ("real", "fake")},
+            "demo": session.in_demo(),
             "originals": picture_url(self.workspace, "", "original"),
             "thumbnails": picture_url(self.workspace, ""),
         }
         script = "\n".join(_source(f"{name}.js") for name in ("component", "viewer", view))
         component = st.components.v2.component(f"fauxlens_{view}", css=_source("labelling.css"), js=script)
-        callbacks: dict[str, Any] = {f"on_{name}_change": lambda: None for name in triggers}
+        callbacks: dict[str, Any] = {f"on_{name}_change": act for name, act in triggers.items()}
         return component(key=self.key, data=shared | data(), on_outbox_change=self._receive, **callbacks)
 
     def _receive(self) -> None:
@@ -61,19 +62,19 @@ class LabellingComponent:
             try:
                 action = _ACTION.validate_python(sent)
                 if disputed := record(self.workspace, self.reviewer, action):
-                    self._tell(f"Someone else has just decided otherwise on {disputed:,}: see Disagreements.")
+                    self.tell(f"Someone else has just decided otherwise on {disputed:,}: see Disagreements.")
                 self.follow(action)
             except (
                 UsageError,
                 ValidationError,
             ) as error:  # it can never succeed, and must not block the rest
-                self._tell(str(error))
+                self.tell(str(error))
             except FauxlensError as error:  # a full disk, say: the browser keeps the action and tries again
-                self._tell(str(error))
+                self.tell(str(error))
                 return
             self.acknowledged.append(sent["id"])
 
-    def _tell(self, text: str) -> None:
+    def tell(self, text: str) -> None:
         self.message = (self.message[0] + 1, text)
 
 

@@ -14,6 +14,7 @@ class Triage extends LabellingComponent {
     this.about = el("span.about.faint");
     this.details = el("aside");
     this.skipper = button("Skip", "S", () => this.decide("skip"));
+    this.root.classList.add("triage");
     this.root.append(
       el("div", {}, el("div.row.status", {}, this.progress, this.about, this.saved), this.bar),
       el("div.work", {}, this.viewer.node, this.details),
@@ -22,6 +23,13 @@ class Triage extends LabellingComponent {
       el("div.row", {}, ...this.causes),
       this.notice,
     );
+  }
+
+  // The controls above differ in height from page to page, and the buttons must stay on the screen.
+  retry() {
+    super.retry();
+    const scrolled = document.querySelector("[data-testid=stMain]").scrollTop;
+    this.root.style.setProperty("--top", `${Math.round(this.root.getBoundingClientRect().top + scrolled)}px`);
   }
 
   keys() {
@@ -190,6 +198,7 @@ class Triage extends LabellingComponent {
       ...card.decisions.map((text) => el("p.decision", {}, text)),
       el("dl", {}, ...facts),
       el("p.path.faint", {}, card.path),
+      !card.blind && this.links(card),
       this.relatives("Duplicates", card.duplicates),
       this.relatives("Nearest training images", card.nearest),
     ];

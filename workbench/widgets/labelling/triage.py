@@ -31,7 +31,10 @@ def triage(workspace: Workspace, queue: Queue, about: str) -> None:
         session: ReviewSession = st.session_state.review_session
         component.follow = session.follow
         asked = component.mount(
-            "triage", lambda: {"view": asdict(session.view()), "about": about}, ("examine", "again")
+            "triage",
+            lambda: {"view": asdict(session.view()), "about": about},
+            examine=lambda: None,
+            again=lambda: None,
         )
     except FauxlensError as error:
         st.error(literal(error))
