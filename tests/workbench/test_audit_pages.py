@@ -11,6 +11,7 @@ from core.audits.lightness.audit import audit_lightness
 from core.audits.robustness.audit import audit_robustness
 from core.models.training import train
 from core.reporting import evaluation, generators, lightness, robustness
+from core.reporting.blocks import KeyFigures
 from core.reporting.report import write_report
 
 NAVIGATION = Path(__file__).parents[2] / "workbench" / "navigation.py"
@@ -40,29 +41,40 @@ def text(page):
     return " ".join(element.value for element in page.markdown).replace("\\", "")
 
 
+def lead(view, audit):
+    figures, sentence, *_ = view.overview(audit)
+    assert isinstance(figures, KeyFigures)
+    return sentence.text
+
+
 def test_each_page_offers_its_audit_and_then_leads_with_the_finding(ingested, visit):
     options = GeneratorOptions(recipe="forensic")
     audits = {
-        "evaluation": ("Evaluate", lambda: evaluation.sentences(evaluate(ingested))[0]),
+        "evaluation": ("Evaluate", lambda: evaluation.lead(evaluate(ingested).headline)),
         "lightness": ("Audit lightness", lambda: lightness.sentence(audit_lightness(ingested))),
         "robustness": (
             "Audit robustness",
-            lambda: robustness.sentence(audit_robustness(ingested, limit=4, only=["blur"])),
+            lambda: lead(robustness, audit_robustness(ingested, limit=4, only=["blur"])),
         ),
-        "generators": ("Audit generators", lambda: generators.sentence(audit_generators(ingested, options))),
+        "generators": ("Audit generators", lambda: lead(generators, audit_generators(ingested, options))),
     }
     for name, (button, finding) in audits.items():
         assert button in [found.label for found in visit(name).button]
         assert finding() in text(visit(name))
+    # In a new tab, each form starts from the settings of the audit on show.
+    assert visit("robustness").number_input[0].value == 4
+    assert visit("generators").selectbox(key="recipe").value == "forensic"
 
 
-def test_adopting_a_threshold_makes_a_model_to_compare_with(ingested, visit, query):
+def test_adopting_a_threshold_twice_makes_one_model_to_compare_with(ingested, visit, query, monkeypatch):
+    monkeypatch.setattr("core.pipeline.jobs.start", lambda *_: None)
     evaluate(ingested)
     page = visit("calibration")
     assert "takes 59 independent real" in page.segmented_control[0].set_value("fpr").run().warning[0].value
-    page.segmented_control[0].set_value("fixed").run()
-    page.select_slider[0].set_value(0.99).run()
-    next(button for button in page.button if button.label == "Adopt this threshold").click().run()
+    for tab in (page, visit("calibration")):
+        tab.segmented_control[0].set_value("fixed").run()
+        tab.select_slider[0].set_value(0.99).run()
+        next(button for button in tab.button if button.label == "Adopt this threshold").click().run()
     assert query(ingested, "SELECT threshold = 0.99, is_champion FROM v_models") == [(0, 1), (1, 0)]
     assert "They disagree on" in text(visit("compare"))
 

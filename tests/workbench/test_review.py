@@ -277,8 +277,10 @@ def test_the_grid_decides_many_undoes_them_as_one_and_pages_past_none(page, url,
     assert decisions("grid") == [(order[index].sha256, "fake") for index in (1, 3, 4)]
     page.keyboard.type("ax")
     expect(tiles.nth(0)).to_contain_text("exclude")
+    expect(page.get_by_role("heading", name="16 images")).to_be_visible()
     page.keyboard.press("u")
     expect(tiles.nth(0)).to_contain_text("real")
+    expect(page.get_by_role("heading", name="97 images")).to_be_visible()
     assert len(decisions("grid")) == 3
     page.keyboard.press("]")
     expect(tiles).to_have_count(16)
@@ -295,9 +297,10 @@ def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url
     page.get_by_role("button", name="Clear the filters").click()
     expect(page.locator(".tile").first).to_be_visible()
     page.get_by_role("combobox", name="Generator").click()
-    page.get_by_role("option", name="alpha", exact=True).click()
+    page.get_by_role("option", name="alpha (6)").click()
     expect(page.get_by_role("heading", name="6 images")).to_be_visible()
     assert page.url == f"{url}/browse?generator=alpha"
+    page.keyboard.press("Escape")
     page.get_by_role("link", name="Unusable files: 1").click()
     expect(page.locator(".linked")).to_contain_text("empty file")
 
@@ -465,8 +468,8 @@ def test_keys_work_after_a_picker_or_escape(page, url, decisions):
 
     visit(page, url, "browse?source=picker")
     expect(page.locator(".tile")).to_have_count(12)
-    page.get_by_role("combobox", name="Label", exact=True).click()
-    page.get_by_role("option", name="any").click()
-    expect(page.get_by_role("option", name="any")).to_have_count(0)
+    page.get_by_role("combobox", name="Sort").click()
+    page.get_by_role("option", name="default").click()
+    expect(page.get_by_role("option", name="default")).to_have_count(0)
     page.keyboard.press("a")
     expect(page.locator(".chosen")).to_have_text("12 selected", timeout=10_000)

@@ -4,6 +4,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from core.audits.drift import Batch, batch_images, drift
+from core.detectors.recipes import RECIPES
 from core.manifest.runs import recent_runs
 from core.models import history, promotion
 from core.models.model import Card
@@ -12,7 +13,7 @@ from workbench.widgets import session
 from workbench.widgets.commands import without_commands
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
-from workbench.widgets.jobs import job_button, job_panel, job_running, show_message
+from workbench.widgets.jobs import job_button, job_panel, job_running, kept, show_message
 from workbench.widgets.links import images_button, linked_table
 from workbench.widgets.promotion import evaluate_champion, promote_button
 from workbench.widgets.text import literal
@@ -100,9 +101,15 @@ else:
         else "A challenger replaces it only by passing the gate, on images that neither trained on."
     )
     st.markdown(f"**{literal(current.model)}** is champion. {rule}")
-with st.container(horizontal=True):
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    usual = "The champion's" if current.model else "The default"
+    recipe = st.selectbox("Recipe", RECIPES, None, placeholder=usual, width=200, **kept("train-recipe"))
     job_button(
-        "Retrain" if current.model else "Train", ["retrain"], "retrain", icon=":material/model_training:"
+        "Retrain" if current.model else "Train",
+        ["run", f"--recipe={recipe}"] if recipe else ["retrain"],
+        "retrain",
+        icon=":material/model_training:",
+        tip=RECIPES[recipe].summary if recipe else None,
     )
     before = promotion.predecessor(workspace)
     if before and st.button(

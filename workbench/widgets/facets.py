@@ -140,4 +140,4 @@ def model_picker(wanted: ImageFilter) -> None:
         gone += ["sort"] * ((wanted.sort or "").removeprefix("-") in NEED_MODEL)
         return {} if model else dict.fromkeys(gone)
 
-    picker("model", model_names(), empty="none", also=also)
+    picker("model", model_names(), empty="not chosen", also=also)

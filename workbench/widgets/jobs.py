@@ -50,11 +50,11 @@ def job_button(
 def start_job(title: str, args: Sequence[str], key: str) -> None:
     """Start `fauxlens ARGS`, and draw the page again. `has_finished` takes the same `key`."""
     try:
-        job = jobs.start(session.current(), title, args)
-        st.session_state.started_job = key, job.folder
+        jobs.start(session.current(), title, args)
     except BusyError as error:
         st.toast(literal(error))
     else:
+        st.session_state.started_job = key, list(args)
         st.rerun()
 
 
@@ -65,9 +65,9 @@ def kept(key: str) -> dict[str, Any]:
 
 def has_finished(*keys: str) -> bool:
     """True once, when the job that this tab started with one of these buttons has succeeded."""
-    key, folder = st.session_state.get("started_job", (None, None))
+    key, args = st.session_state.get("started_job", (None, None))
     job = jobs.latest(session.current())
-    if finished := key in keys and job is not None and (job.folder, job.state) == (folder, "done"):
+    if finished := key in keys and job is not None and (job.args, job.state) == (args, "done"):
         del st.session_state.started_job
     return finished
 

@@ -33,9 +33,9 @@ class Grid extends LabellingComponent {
     this.root.append(
       el("div.toolbar", {},
         el("div.row", {}, button("All", "A", () => this.select(() => true)), this.chosen, ...this.deciders,
-          this.undoer, this.note),
-        el("div.row", {}, this.everything, this.tagName, this.tagNames, ...this.taggers, size, this.back, this.next),
-        el("div.row", {}, ...this.causes),
+          this.undoer, el("div.row.end", {}, size, this.back, this.next)),
+        el("div.row", {}, this.everything, this.note, this.tagName, this.tagNames, ...this.taggers),
+        el("div.row.causes", {}, ...this.causes),
         el("div.row.status", {}, this.notice, this.range, this.saved)),
       this.list,
       this.lightbox,
@@ -192,6 +192,7 @@ class Grid extends LabellingComponent {
       const [, label, , tagged, score] = tile.children;
       label.textContent = image.status === "ok" ? (state ?? words(image.label_state)) : "";
       tagged.textContent = image.tags.join(", ");
+      score.title = `Score of ${this.data.model}`;
       score.textContent = image.probability === null ? "" : `${percent(image.probability)} fake`;
     });
     const count = this.all?.count ?? this.usable.filter((image) => this.isSelected(image)).length;
