@@ -96,7 +96,7 @@ class _Tower:
         self._causal = causal
         names: list[str] = self._file.keys()
         self.depth = sum(bool(re.fullmatch(rf"{prefix}transformer\..*\.ln_1\.bias", name)) for name in names)
-        self.width = self.array("positional_embedding").shape[1]
+        self.width: int = self.array("positional_embedding").shape[1]
         self._rotation = _rotation(self.width)
         self._shared_rotation = graph.op("Identity", self._rotation)
 

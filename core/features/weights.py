@@ -82,13 +82,15 @@ def fetch(weights: WeightsFile) -> Path:
 
 def check(weights: WeightsFile) -> None:
     """Refuse a downloaded file that has been altered. It uses no network."""
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import constants
 
-    path = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
-    if isinstance(path, str) and (found := checksum(Path(path))) != weights.sha256:
+    # The cache's documented layout. The library's own look-up imports its HTTP client, which is slow.
+    repository = f"models--{weights.repository.replace('/', '--')}"
+    path = Path(constants.HF_HUB_CACHE, repository, "snapshots", weights.revision, weights.file)
+    if path.is_file() and (found := checksum(path)) != weights.sha256:
         raise FauxlensError(
             f"The backbone's weights in {path} have been altered: their SHA-256 is {found}, not "
-            f"{weights.sha256}. Delete {Path(path).resolve()}, and they will be downloaded again."
+            f"{weights.sha256}. Delete {path.resolve()}, and they will be downloaded again."
         )
 
 
