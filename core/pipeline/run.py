@@ -19,11 +19,15 @@ from core.models import registry
 from core.models.prediction import predict
 from core.pipeline.challenger import run_challenger
 from core.pipeline.losses import accept_losses, require_no_large_loss
+from core.progress import stage
 from core.reporting import shortcuts
 from core.reporting.findings import Finding, findings
 from core.reporting.verdict import verdict
 from core.review.similarity import index_images
+from core.wording import counted
 from core.workspace import Workspace
+
+STEPS = ("Reading images", "Finding duplicates", "Splitting", "Auditing shortcuts", "Training", "Evaluating")
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ def run(
     """From folders to a measured champion. Where no model can be trained, the data is still audited."""
     if recipe:
         recipes.recipe(recipe)
+    _begin("Reading images")
     # Only ingest creates a workspace, and until then there is nowhere to keep a record.
     first = None if workspace.exists() else ingest(workspace, paths, options)
     with recorded(workspace, "run") as journal:
@@ -63,6 +68,7 @@ def run(
 def retrain(workspace: Workspace, *, hashes_only: bool = False) -> RunResult:
     """Take in what is new, challenge the champion if the labelled data changed, and apply retention."""
     with recorded(workspace, "retrain") as journal:
+        _begin("Reading images")
         journal.note(*ingest(workspace).sentences)
         result = _flow(journal, None, (), hashes_only)
         journal.note(prune(workspace).sentence)
@@ -71,13 +77,17 @@ def retrain(workspace: Workspace, *, hashes_only: bool = False) -> RunResult:
 
 def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_only: bool) -> RunResult:
     workspace, scored = journal.workspace, 0
+    _begin("Finding duplicates")
     journal.note(dedupe(workspace, hashes_only=hashes_only).sentence)
+    _begin("Splitting")
     journal.note(*split(workspace, hold_out).sentences)
+    _begin("Auditing shortcuts")
     journal.note(shortcuts.sentence(audit_shortcuts(workspace)))
+    _begin("Training")
     try:
         if champion := registry.champion(workspace):
             scored = predict(workspace, champion)
-            journal.note(f"{champion} scored {scored:,} new images.")
+            journal.note(f"{champion} scored {counted(scored, 'new image')}.")
             require_no_large_loss(workspace)
         outcome = run_challenger(journal, recipe)
     except FauxlensError as error:
@@ -85,6 +95,7 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
     journal.conclude(outcome)
     if outcome.outcome == "promoted":
         accept_losses(workspace)
+    _begin("Evaluating")
     try:
         _audit(workspace)
     except FauxlensError:
@@ -95,6 +106,10 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
     return RunResult(
         outcome.outcome, outcome.reason, champion, outcome.challenger, scored, headline, findings(workspace)
     )
+
+
+def _begin(step: str) -> None:
+    stage(STEPS.index(step) + 1, len(STEPS), step)
 
 
 def _audit(workspace: Workspace) -> None:
