@@ -43,8 +43,9 @@ def backup(workspace: Workspace, folder: Path | None = None) -> Backup:
         models = [name for name in names if (workspace.models_dir / name).is_dir()]
         for name in models:
             shutil.copytree(workspace.models_dir / name, copy.models_dir / name)
-        if workspace.copies_dir.is_dir():
-            shutil.copytree(workspace.copies_dir, copy.copies_dir, ignore=shutil.ignore_patterns(".*"))
+        for kept, place in ((workspace.copies_dir, copy.copies_dir), (workspace.tables_dir, copy.tables_dir)):
+            if kept.is_dir():
+                shutil.copytree(kept, place, ignore=shutil.ignore_patterns(".*"))
         if workspace.settings_path.exists():
             shutil.copy(workspace.settings_path, copy.settings_path)
         copy.root.rename(target)

@@ -111,6 +111,10 @@ def forget(workspace: Workspace, images: Sequence[str], *, dry_run: bool = False
             )
         if not dry_run:
             erase_copies(workspace, hashes)
+            if workspace.tables_dir.is_dir():
+                from core.datasets.frames import erase_rows
+
+                erase_rows(workspace, erased.files)
             _erase_caches(workspace, [*keys, *hashes])
             _erase_rows(workspace, pictures, {*hashes, *pixel_hashes})
     return erased

@@ -1,10 +1,12 @@
 """Whether so much labelled data has gone that an unattended run must keep the champion."""
 
-from sqlalchemy import func, select, update
+from sqlalchemy import CompoundSelect, func, select, union_all, update
+from sqlalchemy.orm import aliased
 
 from core.errors import FauxlensError
 from core.manifest.copies import rotating_roots
 from core.manifest.database import reading, writing
+from core.manifest.tables.curation import Edge
 from core.manifest.tables.images import OK, Image
 from core.workspace import Workspace
 
@@ -19,7 +21,7 @@ def require_no_large_loss(workspace: Workspace) -> None:
     Files in rotating roots are expected to go, and a picture is no loss while a near-duplicate remains.
     """
     with reading(workspace) as connection:
-        usable = func.max(func.max(Image.status == OK)).over(partition_by=(Image.group_id, Image.label))
+        usable = func.max(Image.status == OK) | Image.picture_id.in_(_with_usable_copy())
         unexpected = func.max(~Image.loss_accepted & Image.root_id.not_in(rotating_roots(connection)))
         pictures = (
             select(Image.label, func.max(func.coalesce(Image.generator, Image.source)).label("origin"))
@@ -41,6 +43,12 @@ def require_no_large_loss(workspace: Workspace) -> None:
             f"{lost:,} of the {total:,} training and validation images have gone or cannot be read{whole}, "
             "so the champion stays. Put them back, or run `fauxlens run` once to go on without them."
         )
+
+
+def _with_usable_copy() -> CompoundSelect[int]:
+    file = aliased(Image)
+    ends = (Edge.first_id, Edge.second_id), (Edge.second_id, Edge.first_id)
+    return union_all(*(select(own).join(file, file.picture_id == copy).where(file.status == OK) for own, copy in ends))
 
 
 def accept_losses(workspace: Workspace) -> None:

@@ -23,10 +23,10 @@ from core.reporting import calibration, cards, generators, lightness, robustness
 from core.reporting import compare as compare_view
 from core.reporting import evaluation as evaluation_view
 from core.reporting.blocks import OUT_OF_DATE, Block, Text
+from core.reporting.templates import template
 from core.reporting.verdict import verdict
 from core.workspace import Workspace, replacing
 
-TEMPLATE = Path(__file__).with_name("report.html.jinja")
 _START = "<!doctype html><!-- Fauxlens report "
 T = TypeVar("T")
 
@@ -86,15 +86,9 @@ def _stamp(content: dict[str, Any]) -> str:
 
 
 def _render(content: dict[str, Any]) -> str:
-    from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["shape"] = lambda block: type(block).__name__
-    template = environment.from_string(TEMPLATE.read_text("utf-8"))
-    return f"{_stamp(content)}\n{template.render(content, written=datetime.now(UTC), plotly=get_plotlyjs())}"
+    return f"{_stamp(content)}\n{template('report').render(content, written=datetime.now(UTC), plotly=get_plotlyjs())}"
 
 
 def _dated(stored: Stored[T] | None, view: Callable[[T], Iterable[Block]]) -> Iterator[Block]:

@@ -142,6 +142,12 @@ def test_a_large_loss_keeps_the_champion_until_a_person_runs(trained, images, qu
     assert retrain(trained).outcome == "unchanged"
 
 
+def test_lossy_copies_in_place_of_the_training_files_are_no_loss(trained, images):
+    for path in list(images.glob("train/*/*.jpg")):
+        Image.open(path).save(path, quality=85)
+    assert retrain(trained).challenger == "forensic-2"
+
+
 def test_a_whole_origin_that_goes_keeps_the_champion_and_a_few_files_do_not(trained, images, image_tree):
     image_tree(images, {"train/fake/beta": 6}, size=48, seed=4)
     champion = retrain(trained).champion
