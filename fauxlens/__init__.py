@@ -1,9 +1,9 @@
 """Fauxlens from Python: the calls that the commands make, with DataFrames in and out.
 
-    workspace = fauxlens.open("project", create=True)
-    workspace.ingest("images", labels=frame)
-    workspace.add_model("mine", function)
-    workspace.evaluate("mine", by="country")
+workspace = fauxlens.open("project", create=True)
+workspace.ingest("images", labels=frame)
+workspace.add_model("mine", function)
+workspace.evaluate("mine", by="country")
 """
 
 from pathlib import Path
@@ -14,7 +14,18 @@ from fauxlens.models import LoadedModel
 from fauxlens.results import Result, ReviewLink
 from fauxlens.workspace import Workspace
 
-__all__ = ["BusyError", "LoadedModel", "FauxlensError", "Result", "ReviewLink", "UsageError", "Workspace", "load_model", "open"]
+__all__ = [
+    "BusyError",
+    "FauxlensError",
+    "LoadedModel",
+    "Result",
+    "ReviewLink",
+    "UsageError",
+    "Workspace",
+    "demo_images",
+    "load_model",
+    "open",
+]
 
 
 def open(path: str | Path | None = None, *, create: bool = False) -> Workspace:
@@ -30,3 +41,13 @@ def open(path: str | Path | None = None, *, create: bool = False) -> Workspace:
 def load_model(model: str | Path | None = None) -> LoadedModel:
     """A model's folder, `starter`, or a name in the current workspace; by default as for `fauxlens score`."""
     return Workspace(_core.Workspace.current()).load_model(model)
+
+
+def demo_images(folder: str | Path) -> Path:
+    """Write the demo's images into a new folder, and return it. Nothing is downloaded."""
+    from core.pipeline.demo.images import write_images
+
+    if (folder := Path(folder).expanduser().resolve()).exists():
+        raise UsageError(f"{folder} exists already. Name a new folder for the demo's images.")
+    write_images(folder)
+    return folder

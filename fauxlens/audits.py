@@ -24,7 +24,9 @@ class Audits:
 
     _workspace: Workspace
 
-    def robustness(self, model: str | None = None, *, limit: int = 200, edits: Sequence[str] = ()) -> Result[Robustness]:
+    def robustness(
+        self, model: str | None = None, *, limit: int = 200, edits: Sequence[str] = ()
+    ) -> Result[Robustness]:
         """Score test images again after compression, resizing, blur, noise, crops, filters and sharing."""
         from core.audits.robustness.audit import audit_robustness
         from core.reporting.robustness import overview
@@ -52,7 +54,9 @@ class Audits:
         from core.audits.generators.audit import GeneratorOptions, audit_generators
         from core.reporting.generators import overview
 
-        found = audit_generators(self._workspace, GeneratorOptions(design, recipe, seeds=seeds, settings=settings or {}))
+        found = audit_generators(
+            self._workspace, GeneratorOptions(design, recipe, seeds=seeds, settings=settings or {})
+        )
         return Result(found, found.cells, overview(found))
 
     def lightness(self, model: str | None = None) -> Result[LightnessAudit]:
@@ -70,7 +74,11 @@ class Audits:
         from core.reporting.shortcuts import sentence, side_by_side
 
         found = audit_shortcuts(self._workspace, selection)
-        return Result(found, found.properties, [Text(sentence(found), "lead"), Table(["Property", "AUC"], side_by_side(found))])
+        return Result(
+            found,
+            found.properties,
+            [Text(sentence(found), "lead"), Table(["Property", "AUC"], side_by_side(found))],
+        )
 
     def labels(self, model: str | None = None, *, limit: int = 100) -> Result[LabelAudit]:
         """List the labels that are most likely wrong. The result's table opens as a review queue."""

@@ -64,7 +64,11 @@ class Workspace:
         return f"<fauxlens workspace at {self.path}>"
 
     def ingest(
-        self, *paths: str | Path, assign_splits: bool = True, reset: bool = False, **options: Unpack[IngestOptions]
+        self,
+        *paths: str | Path,
+        assign_splits: bool = True,
+        reset: bool = False,
+        **options: Unpack[IngestOptions],
     ) -> Ingested:
         """Add images, or with no path rescan. Then find duplicates and assign splits, unless told not to."""
         from core.datasets.ingest import ingest
@@ -85,12 +89,18 @@ class Workspace:
         return split(self._workspace, _listed(hold_out))
 
     def run(
-        self, *paths: str | Path, recipe: str | None = None, hold_out: Sequence[str] | str = (), **options: Unpack[IngestOptions]
+        self,
+        *paths: str | Path,
+        recipe: str | None = None,
+        hold_out: Sequence[str] | str = (),
+        **options: Unpack[IngestOptions],
     ) -> RunResult:
         """Take every step from folders to a measured detector."""
         from core.pipeline.run import run
 
-        return run(self._workspace, paths, self._root_options(options), recipe=recipe, hold_out=_listed(hold_out))
+        return run(
+            self._workspace, paths, self._root_options(options), recipe=recipe, hold_out=_listed(hold_out)
+        )
 
     def images(self, *, limit: int | None = None, **filters: object) -> Images:
         """The images that pass the workbench's filters. A list means any of its values.
@@ -113,10 +123,16 @@ class Workspace:
             return Images(list(result.rows), columns=result.columns)
 
     def search(
-        self, text: str | None = None, *, like: str | Path | Image | int | None = None, limit: int = 20, **filters: object
+        self,
+        text: str | None = None,
+        *,
+        like: str | Path | Image | int | None = None,
+        limit: int = 20,
+        **filters: object,
     ) -> Images:
         """The images nearest to a text, or to an image given as a path, a PIL image or an id."""
         from core.curation.search.query import search
+
         from core.reporting.frames import records_frame
         from fauxlens.images import Images
 
@@ -126,6 +142,7 @@ class Workspace:
     def embeddings(self, images: pd.DataFrame | Iterable[int] | None = None) -> NDArray[np.float32]:
         """A CLIP embedding of unit length for each row; by default for each row of `images()`."""
         from core.curation.search.indexing import image_embeddings
+
         from core.reporting.frames import image_ids
 
         rows = image_ids(self._workspace, self.images() if images is None else images)
@@ -154,7 +171,9 @@ class Workspace:
             raise UsageError(f"Image {empty[0]} cannot be read, so there is no picture to decide on.")
         shown = {image: picture for image, picture in rows if picture}
         how = None if picked == "no_score" else picked
-        return decide(self._workspace, shown, decision, reviewer or getpass.getuser(), "python", picked=how, note=note)
+        return decide(
+            self._workspace, shown, decision, reviewer or getpass.getuser(), "python", picked=how, note=note
+        )
 
     def undo(self, action: str, *, reviewer: str | None = None) -> int:
         """Withdraw an action's decisions, and say how many there were."""
@@ -172,7 +191,9 @@ class Workspace:
 
         ids = list(dict(image_ids(self._workspace, images)))
         params = {"queue": "filter"} | save_subset(self._workspace, ids, "Images from Python").to_params()
-        return ReviewLink(f"{(address or self._workbench()).rstrip('/')}/review?{urlencode(params)}", len(ids))
+        return ReviewLink(
+            f"{(address or self._workbench()).rstrip('/')}/review?{urlencode(params)}", len(ids)
+        )
 
     def train(
         self,
@@ -188,9 +209,13 @@ class Workspace:
         from core.models.training import train
 
         split(self._workspace)
-        return train(self._workspace, recipe, settings=settings, selection=selection, policy=threshold, seed=seed).model
+        return train(
+            self._workspace, recipe, settings=settings, selection=selection, policy=threshold, seed=seed
+        ).model
 
-    def add_model(self, name: str, function: Callable[[list[Image]], Any] | str, *, threshold: float | None = None) -> str:
+    def add_model(
+        self, name: str, function: Callable[[list[Image]], Any] | str, *, threshold: float | None = None
+    ) -> str:
         """Add your own detector: a function from a list of RGB images to one probability of fake for each."""
         from core.models.adding import add_function
         from core.progress import say
@@ -216,10 +241,14 @@ class Workspace:
     def evaluate(self, model: str | None = None, *, split: str | None = None) -> Result[Evaluation]: ...
 
     @overload
-    def evaluate(self, model: str | None = None, *, by: str, split: str | None = None) -> Result[ColumnRates]: ...
+    def evaluate(
+        self, model: str | None = None, *, by: str, split: str | None = None
+    ) -> Result[ColumnRates]: ...
 
-    def evaluate(self, model: str | None = None, *, by: str | None = None, split: str | None = None) -> Result[Any]:
-        """Measure a model on each validation and test split, or on test images `by` the values of a column."""
+    def evaluate(
+        self, model: str | None = None, *, by: str | None = None, split: str | None = None
+    ) -> Result[Any]:
+        """Measure a model on each validation and test split, or on test images `by` a column's values."""
         from core.audits.evaluation.by_column import evaluate_by
         from core.audits.evaluation.measure import evaluate
         from core.reporting import columns, evaluation
@@ -250,9 +279,13 @@ class Workspace:
 
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         if unknown := sorted(given.keys() - IngestOptions.__optional_keys__):
-            raise UsageError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(IngestOptions.__annotations__)}.")
+            raise UsageError(
+                f"There is no option {unknown[0]!r}. Choose from: {', '.join(IngestOptions.__annotations__)}."
+            )
         if (labels := given.get("labels")) is not None:
-            given["labels"] = str(labels) if isinstance(labels, str | Path) else save_frame(self._workspace, labels)
+            given["labels"] = (
+                str(labels) if isinstance(labels, str | Path) else save_frame(self._workspace, labels)
+            )
         if "fake_value" in given:
             given["fake_value"] = str(given["fake_value"])
         return RootOptions(**given)

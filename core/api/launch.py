@@ -25,7 +25,16 @@ def workbench(workspace: Path, **environment: str) -> Iterator[tuple[str, int]]:
         port = free.getsockname()[1]
     url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + START_SECONDS
     script = str(files("workbench") / "Home.py")
-    command = [sys.executable, "-P", "-m", "streamlit", "run", script, "--server.headless=true", f"--server.port={port}"]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "streamlit",
+        "run",
+        script,
+        "--server.headless=true",
+        f"--server.port={port}",
+    ]
     variables = os.environ | {WORKSPACE_VARIABLE: str(workspace.resolve())} | environment
     with subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL) as server:
         try:

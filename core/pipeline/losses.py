@@ -48,7 +48,9 @@ def require_no_large_loss(workspace: Workspace) -> None:
 def _with_usable_copy() -> CompoundSelect[int]:
     file = aliased(Image)
     ends = (Edge.first_id, Edge.second_id), (Edge.second_id, Edge.first_id)
-    return union_all(*(select(own).join(file, file.picture_id == copy).where(file.status == OK) for own, copy in ends))
+    return union_all(
+        *(select(own).join(file, file.picture_id == copy).where(file.status == OK) for own, copy in ends)
+    )
 
 
 def accept_losses(workspace: Workspace) -> None:

@@ -23,7 +23,9 @@ IDS_AT_A_TIME = 20_000
 
 def images_frame(workspace: Workspace, wanted: ImageFilter, limit: int | None = None) -> pd.DataFrame:
     """The matching images in the filter's order, with the user's own columns after the built-in ones."""
-    query = images_query(wanted.model, wanted.score).add_columns(Image.category, Image.group_id, ARRIVED.label("arrived_at"))
+    query = images_query(wanted.model, wanted.score).add_columns(
+        Image.category, Image.group_id, ARRIVED.label("arrived_at")
+    )
     with reading(workspace) as connection:
         ids = connection.scalars(ordered_ids(connection, wanted).limit(limit)).all()
         rows = {
@@ -32,11 +34,17 @@ def images_frame(workspace: Workspace, wanted: ImageFilter, limit: int | None = 
             for row in connection.execute(query.where(Image.id.in_(batch)))
         }
         frame = pd.DataFrame([rows[image] for image in ids], columns=query.selected_columns.keys())
-        numbers = dict.fromkeys(("image_id", "picture_id", "cluster_id", "group_id", "width", "height"), "Int64")
-        frame = frame.astype({**numbers, "probability": float}).assign(arrived_at=pd.to_datetime(frame["arrived_at"]))
+        numbers = dict.fromkeys(
+            ("image_id", "picture_id", "cluster_id", "group_id", "width", "height"), "Int64"
+        )
+        frame = frame.astype({**numbers, "probability": float}).assign(
+            arrived_at=pd.to_datetime(frame["arrived_at"])
+        )
         for name, column in own_columns(connection).items():
-            values = frame["image_id"].map(column_values(connection, column))
-            frame[column.key if name in frame else name] = pd.to_datetime(values) if column.kind == "time" else values
+            values = pd.Series(column_values(connection, column, ids))
+            frame[column.key if name in frame else name] = (
+                pd.to_datetime(values) if column.kind == "time" else values
+            )
     return frame if wanted.model else frame.drop(columns="probability")
 
 
@@ -46,7 +54,7 @@ def image_ids(workspace: Workspace, images: pd.DataFrame | Iterable[int]) -> lis
         if not isinstance(images, pd.DataFrame):
             ids = [int(image) for image in images]
         elif "image_id" in images or images.index.name == "image_id":
-            column = images["image_id"] if "image_id" in images else images.index
+            column = images.get("image_id", images.index)
             ids = [int(image) for image in column.dropna()]
         elif "path" in images:
             ids = _by_path(connection, images["path"].astype(str))
@@ -55,7 +63,9 @@ def image_ids(workspace: Workspace, images: pd.DataFrame | Iterable[int]) -> lis
         pictures = {
             image: picture
             for batch in batched(ids, IDS_AT_A_TIME)
-            for image, picture in connection.execute(select(Image.id, Image.picture_id).where(Image.id.in_(batch)))
+            for image, picture in connection.execute(
+                select(Image.id, Image.picture_id).where(Image.id.in_(batch))
+            )
         }
     if unknown := [image for image in ids if image not in pictures]:
         raise UsageError(f"This workspace has no image with the id {unknown[0]}.")
@@ -63,7 +73,9 @@ def image_ids(workspace: Workspace, images: pd.DataFrame | Iterable[int]) -> lis
 
 
 def _by_path(connection: Connection, paths: Iterable[str]) -> list[int]:
-    known = {row.path: row.id for row in connection.execute(files(IMAGE_PATH, Image.id).where(Image.status == OK))}
+    known = {
+        row.path: row.id for row in connection.execute(files(IMAGE_PATH, Image.id).where(Image.status == OK))
+    }
     index, ids = PathIndex(known, connection.scalars(select(Root.path)).all()), []
     for written in paths:
         if (path := index.find(written)) is None:

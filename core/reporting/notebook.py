@@ -36,7 +36,9 @@ def _tiles(images: pd.DataFrame) -> Iterator[dict[str, str]]:
         if isinstance(probability := row.get("probability"), float):
             facts.append(f"P(fake) {probability:.2f}")
         try:
-            data, media_type = thumbnail(read_unchanged(path, row["sha256"]) if "sha256" in row else read_bytes(path))
+            data, media_type = thumbnail(
+                read_unchanged(path, row["sha256"]) if "sha256" in row else read_bytes(path)
+            )
             source = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
         except UnreadableImageError as error:
             facts.append(str(error))

@@ -88,7 +88,8 @@ def _stamp(content: dict[str, Any]) -> str:
 def _render(content: dict[str, Any]) -> str:
     from plotly.offline import get_plotlyjs
 
-    return f"{_stamp(content)}\n{template('report').render(content, written=datetime.now(UTC), plotly=get_plotlyjs())}"
+    page = template("report").render(content, written=datetime.now(UTC), plotly=get_plotlyjs())
+    return f"{_stamp(content)}\n{page}"
 
 
 def _dated(stored: Stored[T] | None, view: Callable[[T], Iterable[Block]]) -> Iterator[Block]:

@@ -150,5 +150,10 @@ def test_the_docs_name_every_method(project):
 
 def test_the_example_notebook_runs():
     notebook = NotebookClient(nbformat.read(ROOT / "examples/own_detector.ipynb", 4), timeout=600).execute()
-    shown = [output["data"]["text/html"] for cell in notebook.cells for output in cell.get("outputs", ()) if "data" in output]
+    shown = [
+        output["data"]["text/html"]
+        for cell in notebook.cells
+        for output in cell.get("outputs", ())
+        if "data" in output
+    ]
     assert len(shown) == 6 and "data:image/" in shown[0] and "/review?queue=filter" in shown[-1]

@@ -32,12 +32,13 @@ def fit_generator(name: str, photographs: Sequence[Image.Image]) -> Callable[[Im
     )
     pixels = torch.stack([_tensor(image) for image in photographs])
     optimiser = torch.optim.Adam(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=STEPS)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
     for _ in track(range(STEPS), f"Fitting {name}", STEPS):
         top, left = torch.randint(pixels.shape[-1] - PATCH, (2,)).tolist()
         batch = pixels[torch.randint(len(pixels), (BATCH,)), :, top : top + PATCH, left : left + PATCH]
         optimiser.zero_grad()
         nn.functional.mse_loss(network(batch), batch).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 0.1)  # or a toy can diverge, and draw blank images
         optimiser.step()
         schedule.step()
 
