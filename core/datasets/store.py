@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from core.datasets.declared import LABEL_WORDS, Declared, Remembered, redeclare, word
+from core.datasets.declared import Declared, Remembered, label_word, redeclare
 from core.datasets.examine import Examined
 from core.datasets.identity import Identity, identify
 from core.datasets.scan import Found
@@ -129,7 +129,7 @@ def _declared(file: Pending, stored: Any) -> dict[str, object]:
 
 
 def _label_folders(path: str) -> list[str]:
-    return [LABEL_WORDS[name] for name in map(word, path.split("/")) if name in LABEL_WORDS]
+    return list(filter(None, map(label_word, path.split("/")[:-1])))
 
 
 def _vacated(connection: Connection, pictures: Collection[int]) -> dict[int | None, list[Any]]:

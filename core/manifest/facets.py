@@ -7,7 +7,8 @@ from sqlalchemy import func
 from core.errors import UsageError
 from core.manifest.attributes import NONE, PREFIX, own_columns, valid_columns
 from core.manifest.database import reading
-from core.manifest.filters import BUILT_IN, ImageFilter, split_bound
+from core.manifest.filters import BUILT_IN, ImageFilter
+from core.manifest.params import split_bound
 from core.workspace import Workspace
 
 

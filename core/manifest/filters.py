@@ -1,12 +1,9 @@
 """A set of images described by conditions: what every count links to, and what a URL can share."""
 
 import dataclasses
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from sqlalchemy import (
     Boolean,
@@ -31,10 +28,10 @@ from core.errors import UsageError
 from core.manifest import measured
 from core.manifest.attributes import NONE as NONE
 from core.manifest.attributes import PREFIX, ColumnFilter, own_column, own_columns
-from core.manifest.cells import to_time, utc
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
+from core.manifest.params import decoded, each, encoded, only, split_bound, typed
 from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.decisions import Decision, SubsetImage, TagChange
@@ -214,7 +211,7 @@ class ImageFilter:
         for own in self.columns:
             key = PREFIX + own.name
             params |= {key: own.values or None, f"min_{key}": own.low, f"max_{key}": own.high}
-        return {name: _encoded(value) for name, value in params.items() if value is not None}
+        return {name: encoded(value) for name, value in params.items() if value is not None}
 
     @classmethod
     def from_params(cls, params: Mapping[str, object]) -> "ImageFilter":
@@ -226,13 +223,13 @@ class ImageFilter:
         own: dict[str, dict[str, Any]] = {}
         for name, given in params.items():
             end, key = split_bound(name)
-            if not (name in BUILT_IN or key.startswith(PREFIX)) or not (texts := _decoded(name, given)):
+            if not (name in BUILT_IN or key.startswith(PREFIX)) or not (texts := decoded(name, given)):
                 continue
             if name in BUILT_IN:
-                values[name] = _typed(name, texts)
+                values[name] = typed(name, texts, _HINTS[name])
             else:
                 part = {"min_": "low", "max_": "high", "": "values"}[end]
-                own.setdefault(key.removeprefix(PREFIX), {})[part] = _only(name, texts) if end else texts
+                own.setdefault(key.removeprefix(PREFIX), {})[part] = only(name, texts) if end else texts
         return cls(**values, columns=tuple(ColumnFilter(name, **own[name]) for name in sorted(own)))
 
     def with_params(self, changes: Mapping[str, object]) -> "ImageFilter":
@@ -269,7 +266,7 @@ class ImageFilter:
             query = query.join(Content, isouter=not traits).where(*traits)
         scores = self._compared(_SCORE)
         if self.outcome:
-            scores.append(or_(*(outcome_is(self.model, one, self.score) for one in _each(self.outcome))))
+            scores.append(or_(*(outcome_is(self.model, one, self.score) for one in each(self.outcome))))
         if self.measured:
             scores.append(_PROBABILITY.is_not(None))
         if (scores or field in _SCORE) and self.model is None:
@@ -296,7 +293,7 @@ class ImageFilter:
     def _compared(self, fields: Mapping[str, Any]) -> list[Condition]:
         found = []
         for name, field in fields.items():
-            if values := _each(getattr(self, name, None)):
+            if values := each(getattr(self, name, None)):
                 special = {NONE: field.is_(None)} | {v: c for (n, v), c in _GROUPS.items() if n == name}
                 plain = [value for value in values if value not in special]
                 any_plain = [field.in_(plain)] if plain else []
@@ -324,7 +321,7 @@ class ImageFilter:
             (select(Lightness.picture_id), Lightness.band, self.band),
             (select(Lightness.picture_id), Lightness.face_found, self.face),
         ):
-            if values := _each(wanted):
+            if values := each(wanted):
                 none = [Image.picture_id.not_in(pictures.where(field.is_not(None)))] if NONE in values else []
                 yield or_(Image.picture_id.in_(pictures.where(field.in_(values))), *none)
         if self.measured:
@@ -349,62 +346,8 @@ class ImageFilter:
 
 
 _ALL = ImageFilter()
-_HINTS = {name: get_args(hint) or (hint,) for name, hint in get_type_hints(ImageFilter).items()}
+_HINTS = get_type_hints(ImageFilter)
 BUILT_IN = tuple(field.name for field in dataclasses.fields(ImageFilter) if field.name != "columns")
-
-
-def split_bound(name: str) -> tuple[str, str]:
-    """`min_`, `max_` or nothing, and the rest of a parameter's name."""
-    return (name[:4], name[4:]) if name.startswith(("min_", "max_")) else ("", name)
-
-
-def _each(value: Any) -> tuple[Any, ...]:
-    return () if value is None else value if isinstance(value, tuple) else (value,)
-
-
-def _encoded(value: object) -> str:
-    texts = [str(one) for one in _each(value)]
-    plain = len(texts) == 1 and not texts[0].startswith("[")
-    return texts[0] if plain else json.dumps(texts, ensure_ascii=False, separators=(",", ":"))
-
-
-def _decoded(name: str, given: object) -> tuple[str, ...]:
-    """A parameter's values as text. A list of one string is how a parsed URL gives that string."""
-    if isinstance(given, list) and len(given) == 1 and isinstance(given[0], str):
-        given = given[0]
-    if isinstance(given, str) and given.startswith('["'):
-        with suppress(ValueError):
-            given = json.loads(given)
-    several = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
-    if several == []:
-        raise UsageError(f"The filter {name} has an empty list of values. Give a value, or leave it out.")
-    values = [NONE if one is None else one for one in several] if several else _each(given)
-    return tuple(
-        dict.fromkeys(utc(one) if isinstance(one, date) else str(one) for one in values if one != "")
-    )
-
-
-def _only(name: str, texts: tuple[str, ...]) -> str:
-    if len(texts) > 1:
-        raise UsageError(f"The filter {name} takes one value, not {', '.join(texts)}.")
-    return texts[0]
-
-
-def _typed(name: str, texts: tuple[str, ...]) -> object:
-    kind, *others = _HINTS[name]
-    if tuple[kind, ...] not in others:  # type: ignore[valid-type]
-        _only(name, texts)
-    if name.endswith("_added") and "T" in texts[0]:
-        return to_time(texts[0]) or texts[0]
-    try:
-        values = tuple(
-            kind({"True": 1, "False": 0}.get(text, text) if kind is int else text) for text in texts
-        )
-        for value in values if kind is int else ():
-            value.to_bytes(8, signed=True)  # as much as SQLite holds
-    except (ValueError, OverflowError):
-        raise UsageError(f"The filter {name} must be a number, not {', '.join(texts)!r}.") from None
-    return values if len(values) > 1 else values[0]
 
 
 def model_value(column: Any, model: str | None) -> Any:
@@ -476,7 +419,7 @@ def in_order(wanted: ImageFilter) -> list[Any]:
     if wanted.outcome in ("wrong", "right"):
         return [-func.abs(wanted.score - 0.5), Image.id]
     if wanted.outcome:
-        passed = all(_one_of(OUTCOMES, outcome)[0] is False for outcome in _each(wanted.outcome))
+        passed = all(_one_of(OUTCOMES, outcome)[0] is False for outcome in each(wanted.outcome))
         return [wanted.score if passed else wanted.score.desc(), Image.id]
     return [Image.id]
 

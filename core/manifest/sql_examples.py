@@ -27,6 +27,11 @@ _EXAMPLES = {
         FROM v_predictions
         WHERE is_champion AND measured AND label = 'real' AND split LIKE 'test%'
         GROUP BY source ORDER BY 1.0 * flagged / reals DESC""",
+    "Test reals flagged, by each value of your columns": """
+        SELECT name, value, count(*) AS reals, sum(predicted = 'fake') AS flagged
+        FROM v_predictions JOIN v_attributes USING (image_id)
+        WHERE is_champion AND measured AND label = 'real' AND split LIKE 'test%'
+        GROUP BY name, value HAVING reals >= 5 ORDER BY 1.0 * flagged / reals DESC""",
     "Unlabelled images that look generated": """
         SELECT image_id, probability, unsure, path
         FROM v_predictions

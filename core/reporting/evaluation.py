@@ -69,6 +69,8 @@ def split_sentence(result: SplitResult) -> str:
         against = " against the reals of test" if result.against_test_reals else ""
         baseline = f"; file properties alone reach {result.baseline.brief}" if result.baseline else ""
         ranking = f"AUC{against} is {result.auc}{baseline}."
+        if result.auc.high < 0.5:
+            ranking += " The scores look inverted: check that they are the probability of fake, not of real."
     return f"{where} the model {' and '.join(rates)}. {ranking}{dropped}"
 
 
