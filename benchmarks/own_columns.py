@@ -32,9 +32,16 @@ FILTERS: dict[str, dict[str, object]] = {
     "empty (a third)": {"note": "(none)"},
     "three wide conditions": {"app": ["ios", "web"], "min_price": 200, "max_views": 8000},
     "all ten columns": {
-        "app": ["ios", "web"], "min_price": 100, "max_views": 9000, "min_uploaded": "2026-02-01",
-        "country": ["C1", "C2", "C3"], "note": "checked", "verified": "true", "min_age": 2,
-        "seller": [f"seller-{n}" for n in range(500)], "min_upload_id": 10,
+        "app": ["ios", "web"],
+        "min_price": 100,
+        "max_views": 9000,
+        "min_uploaded": "2026-02-01",
+        "country": ["C1", "C2", "C3"],
+        "note": "checked",
+        "verified": "true",
+        "min_age": 2,
+        "seller": [f"seller-{n}" for n in range(500)],
+        "min_upload_id": 10,
     },
 }
 

@@ -29,6 +29,13 @@ def error_count(part: Slice) -> int:
     return part.recall.count - (part.recall.hits or 0) + (part.false_positive_rate.hits or 0)
 
 
+def not_measured(left_out: int, unscored: int) -> str:
+    """A sentence to append to another, or nothing."""
+    reasons = {"grouped with images it has seen": left_out, "without a score": unscored}
+    dropped = " and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
+    return f" Left out: {dropped}." if dropped else ""
+
+
 def slice_table(images: ImageFilter, parts: Sequence[Slice], most: int) -> Iterator[Block]:
     """The slices of one facet. Of more than `most`, those with the most errors are shown."""
     shown = sorted(parts, key=error_count, reverse=True)[:most] if len(parts) > most else parts
@@ -74,12 +81,13 @@ def worst(images: ImageFilter, result: WorstSlices) -> Iterator[Block]:
 
 def by_column(rates: ColumnRates) -> Iterator[Block]:
     where = "test and held-out images" if rates.split == ALL_TESTS else rates.split
+    dropped = not_measured(rates.left_out, rates.unscored)
     if not rates.slices:
-        yield Text(f"{rates.model} has no measured image in {where} to divide by {rates.column}.", "lead")
+        yield Text(f"{rates.model} has no measured image in {where}.{dropped}", "lead")
         return
     images = ImageFilter(model=rates.model, split=rates.split, measured=1)
     parts = ("detects", rates.overall.recall, "fakes"), ("flags", rates.overall.false_positive_rate, "reals")
     overall = " and ".join(f"{verb} {rate.of(things)}" for verb, rate, things in parts if rate.count)
-    yield Text(f"On {where}, {rates.model} {overall}.", "lead")
+    yield Text(f"On {where}, {rates.model} {overall}.{dropped}", "lead")
     yield from slice_table(images, rates.slices, MOST_ROWS)
     yield from worst(images, rates.worst)

@@ -26,7 +26,7 @@ from core.reporting.blocks import (
     share,
 )
 from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, plain
-from core.reporting.columns import FACETS, error_count, slice_table, worst
+from core.reporting.columns import FACETS, error_count, not_measured, slice_table, worst
 from core.reporting.columns import narrowed as narrowed
 from core.stats.estimate import Estimate
 from core.stats.reliability import BINS
@@ -56,9 +56,7 @@ def sentences(evaluation: Evaluation) -> list[str]:
 def split_sentence(result: SplitResult) -> str:
     recall, false_positives = result.confusion.recall, result.confusion.false_positive_rate
     where = f"On {result.split} ({result.role})"
-    reasons = {"grouped with images it has seen": result.left_out, "without a score": result.unscored}
-    dropped = " and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
-    dropped = f" Left out: {dropped}." if dropped else ""
+    dropped = not_measured(result.left_out, result.unscored)
     if not result.images:
         return f"{where} nothing can be measured.{dropped}"
     parts = ("detects", recall, "fakes"), ("wrongly flags", false_positives, "reals")

@@ -21,6 +21,9 @@ class ColumnRates:
     split: str
     """One split, or `tests` for test and everything held out."""
     overall: Confusion
+    left_out: int
+    """Labelled images not measured, since they are grouped with one that the model has seen."""
+    unscored: int
     slices: list[Slice]
     """One for each value; numbers and times are in ranges."""
     worst: WorstSlices
@@ -32,14 +35,16 @@ def evaluate_by(
     """Score what the model has not scored, and measure it by an own column or a built-in facet."""
     facet, split = _facet(workspace, column), split or ALL_TESTS
     name = scored_model(workspace, model)
-    chosen_splits(split_counts(workspace, name), split)
+    counts = split_counts(workspace, name)
+    chosen = [counts[each] for each in chosen_splits(counts, split)]
+    left_out, unscored = sum(n.left_out for n in chosen), sum(n.unscored for n in chosen)
     scored = (
         load_scored(workspace, name).held if split == ALL_TESTS else load_scored(workspace, name, split=split)
     )
     parts = facet_slices(workspace, scored, facet)
     overall = confusion(scored.flagged, scored.fake, scored.groups)
     slices = [part.measured(scored) for part in parts]
-    return ColumnRates(name, column, split, overall, slices, worst_slices(scored, parts))
+    return ColumnRates(name, column, split, overall, left_out, unscored, slices, worst_slices(scored, parts))
 
 
 def _facet(workspace: Workspace, column: str) -> str:

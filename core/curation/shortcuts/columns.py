@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from core.manifest.attributes import column_values, own_columns
+from core.manifest.attributes import column_values, group_columns, own_columns
 from core.manifest.bins import holds_names
 from core.manifest.database import reading
 from core.stats.estimate import Array, Estimate
@@ -40,6 +40,7 @@ def column_aucs(workspace: Workspace, table: "pd.DataFrame") -> list[ColumnAuc]:
 
     with reading(workspace) as connection:
         columns = own_columns(connection).values()
+        grouping = group_columns(connection)
         table = sample(table) if columns else table
         ids = table["image_id"].tolist()
         read = [(c, column_values(connection, c, ids), holds_names(connection, c)) for c in columns]
@@ -50,7 +51,9 @@ def column_aucs(workspace: Workspace, table: "pd.DataFrame") -> list[ColumnAuc]:
         fake, groups = rows["fake"].to_numpy(), rows["group"].to_numpy()
         folds = group_folds(fake, groups) if enough_groups(rows) else None
         whole = all(isinstance(value, int) for value in values)
-        if folds is None:
+        if column in grouping:
+            found.append(ColumnAuc(column.name, None, "a group column: no value is in two splits"))
+        elif folds is None:
             found.append(ColumnAuc(column.name, None, "too few reals or fakes have a value"))
         elif (names or whole) and values.nunique() >= ID_SHARE * len(values):
             found.append(ColumnAuc(column.name, None, "an id: its values do not repeat"))

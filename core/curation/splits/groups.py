@@ -79,9 +79,10 @@ def about_groups(connection: Connection) -> Iterator[str]:
             continue
         yield (
             f"Grouped {counted(values.total(), 'image')} by {name} ({counted(len(values), 'value')}); "
-            f"{left_out:,} of them are left out, since their group is in a split that they cannot move to. "
-            f"{counted(total - values.total(), 'labelled image has', 'labelled images have')} no {name}."
+            f"{left_out:,} of them are left out, since their group is in a split that they cannot move to."
         )
+        if without := total - values.total():
+            yield f"{counted(without, 'labelled image has', 'labelled images have')} no {name}."
         (commonest, most), (_, largest) = values.most_common(1)[0], groups.most_common(1)[0]
         if most > total / 2:
             yield (
