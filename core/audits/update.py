@@ -10,7 +10,7 @@ from core.audits.compare import compare, stored_comparison
 from core.audits.evaluation.measure import evaluate, stored_evaluation
 from core.audits.generators.audit import audit_generators, stored_generator_audits
 from core.audits.lightness.audit import audit_lightness, stored_lightness
-from core.audits.robustness.audit import audit_robustness, stored_robustness
+from core.audits.robustness.audit import audit_formats, audit_robustness, stored_formats, stored_robustness
 from core.curation.shortcuts.audit import audit_shortcuts, stored_shortcuts
 from core.errors import FauxlensError
 from core.manifest.database import reading
@@ -53,6 +53,8 @@ def slow_audits_due(workspace: Workspace, model: str | None) -> Due:
         due["robustness"] = partial(
             audit_robustness, workspace, model, limit=robustness.value.limit, only=only
         )
+    if model and (formats := stored_formats(workspace, model)) and not formats.current:
+        due["formats"] = partial(audit_formats, workspace, model, limit=formats.value.limit)
     for stored in reversed(stored_generator_audits(workspace)):
         if not stored.current:
             options = stored.value.options

@@ -1,6 +1,6 @@
 """`evaluate`, `report`, `import-predictions`, and the audits of a model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from core.cli.detect import Settings, overrides
-from core.cli.terminal import AsJson, ModelName, report, table, workspace
+from core.cli.terminal import AsJson, ModelName, report, words, workspace
 from core.workspace import replacing
 
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ def evaluate(
         yield from () if split else calibration.overview(result)
 
     if by:
-        report(evaluate_by(workspace(), model, by, split), as_json, lambda r: _words(columns.by_column(r)))
+        report(evaluate_by(workspace(), model, by, split), as_json, lambda r: words(columns.by_column(r)))
     else:
-        report(evaluation.evaluate(workspace(), model).only(split), as_json, lambda r: _words(blocks(r)))
+        report(evaluation.evaluate(workspace(), model).only(split), as_json, lambda r: words(blocks(r)))
 
 
 @app.command("report")
@@ -132,7 +132,7 @@ def generators(
         if path:
             with replacing(path) as draft:
                 draft.write_bytes(text.encode())
-    report(result, as_json, lambda _: _words(chain(view.overview(result), [view.matrix(result, metric)])))
+    report(result, as_json, lambda _: words(chain(view.overview(result), [view.matrix(result, metric)])))
 
 
 @audit.command()
@@ -156,7 +156,7 @@ def robustness(
     report(
         audit_robustness(workspace(), model, limit=limit, only=edit or ()),
         as_json,
-        lambda r: _words(overview(r)),
+        lambda r: words(overview(r)),
     )
 
 
@@ -170,7 +170,7 @@ def lightness(model: ModelName = None, as_json: AsJson = False) -> None:
     from core.audits.lightness.audit import audit_lightness
     from core.reporting.lightness import overview
 
-    report(audit_lightness(workspace(), model), as_json, lambda result: _words(overview(result)))
+    report(audit_lightness(workspace(), model), as_json, lambda result: words(overview(result)))
 
 
 @audit.command()
@@ -190,7 +190,7 @@ def compare(
     from core.audits.compare import compare
     from core.reporting.compare import overview
 
-    report(compare(workspace(), first, second, split), as_json, lambda result: _words(overview(result)))
+    report(compare(workspace(), first, second, split), as_json, lambda result: words(overview(result)))
 
 
 @audit.command()
@@ -205,22 +205,3 @@ def update(model: ModelName = None, as_json: AsJson = False) -> None:
     updated = update_results(workspace(), model)
     words = f"Updated: {', '.join(updated)}." if updated else "Every result is current."
     report({"updated": updated}, as_json, lambda _: words)
-
-
-def _words(blocks: Iterable["Block"]) -> str:
-    """What a terminal can show of a view: its sentences and tables."""
-    from core.reporting.blocks import KeyFigures, Row, Table, Text
-
-    parts = []
-    for block in blocks:
-        if isinstance(block, Text):
-            parts.append(f"== {block.text}" if block.kind == "heading" else block.text)
-        elif isinstance(block, KeyFigures):
-            parts.append("\n".join(f"{f.title}: {f.value} ({f.detail})" for f in block.figures))
-        elif isinstance(block, Table):
-            parts.append(
-                table(block.columns, ([c if isinstance(c, str) else c[0] for c in row] for row in block.rows))
-            )
-        elif isinstance(block, Row):
-            parts.append(_words(block.blocks))
-    return "\n\n".join(filter(None, parts))

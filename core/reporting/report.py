@@ -11,7 +11,7 @@ from core.audits.compare import stored_comparison
 from core.audits.evaluation.measure import Evaluation, stored_evaluation
 from core.audits.generators.audit import stored_generator_audits
 from core.audits.lightness.audit import stored_lightness
-from core.audits.robustness.audit import stored_robustness
+from core.audits.robustness.audit import stored_formats, stored_robustness
 from core.audits.update import quick_audits_due
 from core.curation.shortcuts.audit import stored_shortcuts
 from core.errors import UsageError
@@ -19,7 +19,7 @@ from core.manifest.filters import ALL_TESTS
 from core.manifest.inputs import digest
 from core.manifest.results import Stored
 from core.models import registry
-from core.reporting import calibration, cards, generators, lightness, robustness
+from core.reporting import calibration, cards, formats, generators, lightness, robustness
 from core.reporting import compare as compare_view
 from core.reporting import evaluation as evaluation_view
 from core.reporting.blocks import OUT_OF_DATE, Block, Text
@@ -61,6 +61,7 @@ def _content(workspace: Workspace, model: str) -> dict[str, Any]:
         "Leaks and shortcuts": _dated(
             stored_shortcuts(workspace), partial(cards.leaks_and_shortcuts, workspace, model)
         ),
+        "Both classes converted alike": _formats(workspace, model),
         "Model": cards.model_card(workspace, model),
         "Evaluation": _dated(evaluation, _evaluation),
         "Calibration": _dated(evaluation, _calibration),
@@ -127,6 +128,13 @@ def _generators(workspace: Workspace) -> Iterator[Block]:
     for audit in audits:
         yield Text(audit.value.options.title, "heading")
         yield from _dated(audit, generators.overview)
+
+
+def _formats(workspace: Workspace, model: str) -> Iterator[Block]:
+    if audit := stored_formats(workspace, model):
+        yield from _dated(audit, formats.overview)
+    elif (shortcuts := stored_shortcuts(workspace)) and shortcuts.value.shortcut:
+        yield Text(formats.NOT_RUN)
 
 
 def _robustness(workspace: Workspace, model: str) -> Iterator[Block]:

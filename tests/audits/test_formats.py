@@ -3,6 +3,7 @@ import pytest
 from PIL import Image
 
 from core.audits.robustness.audit import audit_formats, audit_robustness, stored_formats
+from core.audits.update import slow_audits_due
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.detectors.forensics.detector import ForensicDetector
@@ -13,6 +14,7 @@ from core.models import registry
 from core.models.scoring import score_paths
 from core.models.training import train
 from core.reporting import formats
+from core.reporting.report import report_html
 
 
 @pytest.fixture
@@ -47,10 +49,12 @@ def test_scores_are_those_of_converted_files_and_are_kept_with_the_robustness_au
         for _, path, probability in rows:
             Image.open(path).save(converted := tmp_path / f"converted.{suffix}", quality=quality)
             assert probability == pytest.approx(next(score_paths(model, [converted])).probability)
+    assert "All as JPEG of quality" in report_html(png_fakes, audit.model)
     assert stored_formats(png_fakes, audit.model).current
     shown = dict(query(png_fakes, "SELECT id, picture_id FROM images WHERE id = ?", rows[0][0]))
     decide(png_fakes, shown, "exclude", "ann", "grid")
     assert not stored_formats(png_fakes, audit.model).current
+    assert "formats" in slow_audits_due(png_fakes, audit.model)
 
 
 def test_a_model_that_reads_the_format_is_found_out(png_fakes, query, monkeypatch):
