@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from core.curation.shortcuts.audit import ShortcutAudit
-from core.reporting.blocks import Block, Table, Text
+from core.reporting.blocks import Block, Table
 
 
 def column_sentence(audit: ShortcutAudit) -> str:
@@ -22,8 +22,6 @@ def column_sentence(audit: ShortcutAudit) -> str:
 
 
 def column_blocks(audit: ShortcutAudit) -> Iterator[Block]:
-    if sentence := column_sentence(audit):
-        yield Text(sentence, "warning" if audit.found_columns else "plain")
     if rows := [
         [c.name, c.auc.brief if c.auc else "–", "shortcut" if c.name in audit.found_columns else c.reason]
         for c in audit.columns

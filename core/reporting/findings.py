@@ -14,7 +14,6 @@ from core.manifest.tables.images import FORGOTTEN, GONE, MISSING, OK
 from core.models.history import judgements
 from core.models.promotion import champion
 from core.reporting import shortcuts
-from core.reporting.column_shortcuts import column_sentence
 from core.reporting.verdict import verdict
 from core.workspace import Workspace
 
@@ -79,10 +78,8 @@ def _curation(workspace: Workspace) -> Iterator[Finding]:
         severity: Severity = "warning" if found.conflicting or found.across_splits else "note"
         yield Finding(severity, found.sentence + repaired, "clusters")
     if audit := stored_shortcuts(workspace):
-        severity = "problem" if audit.value.shortcut else "note"
+        severity = "problem" if audit.value.shortcut else "warning" if audit.value.found_columns else "note"
         yield _dated(severity, "File properties", shortcuts.sentence(audit.value), "shortcuts", audit.current)
-        if audit.value.found_columns:
-            yield _dated("problem", "Your columns", column_sentence(audit.value), "shortcuts", audit.current)
     if (labels := audit_labels(workspace, limit=0)).likely_wrong:
         yield Finding("warning", labels.sentence, "review", queue="wrong_labels")
 
