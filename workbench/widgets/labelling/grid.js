@@ -21,7 +21,7 @@ class Grid extends LabellingComponent {
     this.everything = button("", null, () => this.selectAllMatching());
     this.tagName = el("input.note", { placeholder: "Tag (T, then Enter)", maxLength: 80, ariaLabel: "Tag" });
     this.tagName.setAttribute("list", "tags");
-    this.tagName.onkeydown = (event) => event.key === "Enter" && !event.isComposing && this.tag("tag");
+    this.tagName.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && this.tag("tag"));
     this.tagNames = el("datalist", { id: "tags" });
     this.taggers = [button("Add tag", null, () => this.tag("tag")), button("Remove tag", null, () => this.tag("untag"))];
     const size = el("input.size", { type: "range", min: 80, max: 400, step: 20, ariaLabel: "Tile size", title: "Tile size" });
