@@ -15,7 +15,8 @@ app = typer.Typer()
 Paths = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[PATH]...", help="Folders, images, zip archives or Parquet files. [default: every root]"
+        metavar="[PATH]...",
+        help="Folders, images, zip or tar archives, or Parquet files. [default: every root]",
     ),
 ]
 Label = Annotated[

@@ -1,7 +1,7 @@
 """The values in a table's columns: text, numbers and times, however they were written."""
 
 import json
-from datetime import UTC, date, datetime, time
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from core.errors import FauxlensError
+from core.manifest.cells import utc
 
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 EMPTY = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"})
 """The ways to write 'nothing', in lower case."""
 # No leading zero, no plus sign and at most 15 digits: other digits are an id, which a number would alter.
@@ -39,12 +39,8 @@ def as_text(cell: object) -> str:
             return str(cell).lower()
         case float() if cell.is_integer():
             return str(int(cell))
-        case datetime() if cell.tzinfo:
-            return cell.astimezone(UTC).strftime(TIME_FORMAT)
-        case datetime():
-            return cell.isoformat(timespec="seconds")
-        case date() | time():
-            return cell.isoformat()
+        case date():
+            return utc(cell)
     return str(cell)
 
 
@@ -117,7 +113,7 @@ def _whole_if_possible(numbers: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def times(text: "pd.Series[str]", table: str) -> "pd.Series[str]":
-    """A column of dates or times, indexed by line, in `TIME_FORMAT`. A time without a zone is UTC."""
+    """A column of dates or times, indexed by line, as 2026-01-31T09:30:00Z. A time without a zone is UTC."""
     filled = _filled(text)
     counted = filled.str.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}")
     counts = filled[counted].astype("float64")  # Unix time, in seconds or milliseconds

@@ -112,6 +112,8 @@ def label_word(name: str) -> str | None:
     """The label that a name gives. Any other word in it must say nothing, so `real_estate` gives none."""
     if label := _LABEL_TOKENS.get(word(name)):
         return label
+    if "?" in name:  # someone was not sure
+        return None
     words = [token for token in tokens(name) if token not in SPLIT_WORDS and not _FILLER.fullmatch(token)]
     negated = bool(words) and words[0] in _NEGATIONS
     labels = {None if token == "nature" else _LABEL_TOKENS.get(token) for token in words[negated:]}

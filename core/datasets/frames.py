@@ -1,20 +1,24 @@
 """Label tables that were given as DataFrames. They are saved in the workspace, so that a rescan sees them."""
 
 import hashlib
+import time
 from collections.abc import Collection
+from pathlib import Path
 
 import pandas as pd
 
 from core.datasets.cells import plain
 from core.datasets.label_tables import headers_for
 from core.datasets.matching import PathIndex
-from core.datasets.roots import FRAME_SUFFIX, absolute, effective, list_roots
+from core.datasets.roots import FRAME_SUFFIX, Roots, absolute, effective, list_roots
 from core.datasets.tables import read_table
 from core.errors import UsageError
 from core.manifest.database import reading
 from core.manifest.pictures import files
-from core.manifest.tables.images import IMAGE_PATH
+from core.manifest.tables.images import IMAGE_PATH, Root
 from core.workspace import Workspace, replacing
+
+UNUSED_SECONDS = 24 * 3600  # until then, an ingest that is still running may be about to use it
 
 
 def save_frame(workspace: Workspace, frame: pd.DataFrame) -> str:
@@ -29,21 +33,34 @@ def save_frame(workspace: Workspace, frame: pd.DataFrame) -> str:
     path = workspace.tables_dir / f"{hashlib.sha256(data).hexdigest()[:12]}{FRAME_SUFFIX}"
     with replacing(path) as draft:
         draft.write_bytes(data)
+    for saved, users in _saved(workspace).items():
+        if not users and time.time() - saved.stat().st_mtime > UNUSED_SECONDS:
+            saved.unlink(missing_ok=True)
     return absolute(path)
 
 
 def erase_rows(workspace: Workspace, paths: Collection[str]) -> None:
     """Erase what the saved DataFrames say about these files, and the DataFrames that no root uses now."""
-    roots = list_roots(workspace)
-    for saved in workspace.tables_dir.glob(f"*{FRAME_SUFFIX}"):
-        users = [root for root in roots if effective(roots, root).labels == absolute(saved)]
+    for saved, users in _saved(workspace).items():
         if not users:
             saved.unlink()
             continue
-        written = read_table(saved, {"path": headers_for(effective(roots, users[0]))["path"]}).text("path")
+        headers = headers_for(next(iter(users.values())))["path"]
+        written = read_table(saved, {"path": headers}).text("path")
         with reading(workspace) as connection:
-            known = [*paths, *connection.scalars(files(IMAGE_PATH))]
-        found = PathIndex(known, users).find_all(str(saved), written.items())
-        kept = pd.read_parquet(saved)[~pd.Series(found).isin(paths)]
+            known = connection.scalars(files(IMAGE_PATH).where(Root.path.in_(users)))
+            index = PathIndex([*paths, *known], list(users))
+        erased = set(paths)
+        kept = pd.read_parquet(saved).loc[[erased.isdisjoint(index.candidates(path)) for path in written]]
         with replacing(saved) as draft:
             kept.to_parquet(draft, index=False)
+
+
+def _saved(workspace: Workspace) -> dict[Path, Roots]:
+    """Each saved DataFrame, with the roots that read it."""
+    roots = list_roots(workspace)
+    options = {root: effective(roots, root) for root in roots}
+    return {
+        saved: {root: own for root, own in options.items() if own.labels == absolute(saved)}
+        for saved in workspace.tables_dir.glob(f"*{FRAME_SUFFIX}")
+    }

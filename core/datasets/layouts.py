@@ -14,8 +14,7 @@ Parts = tuple[str, ...]
 Means = Mapping[str, str] | None
 # These words are also ordinary names for folders of photos or projects.
 _WEAK = {"ai", "nature", "authentic", "generated", "synthetic"}
-_NO_MEANING = re.compile(r"images?|imgs?|data|dataset|default|shard_?\d+")
-_ARCHIVE = re.compile(r"(?i)\.(zip|tar)$")
+_NO_MEANING = re.compile(r"images?|imgs?|pictures?|data|dataset|default|shard_?\d+")
 _SHARD = re.compile(r"(?:.*_)?\d{4,}(?:_of_\d+)?\.tar|.*\.parquet")
 _YEAR, _DAY = r"(19|20)\d\d", r"[0-3]?\d"
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -81,13 +80,13 @@ def infer(root: str, folders: Collection[str], means: Means = None) -> dict[str,
     """What each folder under a root declares for the files in it. `means` gives some names a meaning."""
     top = set_folder(root, means)
     paths = {folder: tuple(filter(None, folder[len(top) :].split("/"))) for folder in folders}
-    names = {part: _name(part, means) for part in {part for parts in paths.values() for part in parts}}
+    known = {part: _name(part, means) for part in {part for parts in paths.values() for part in parts}}
     children: dict[Parts, set[_Name]] = defaultdict(set)
     for parts in paths.values():
         for depth, part in enumerate(parts):
-            children[parts[:depth]].add(names[part])
+            children[parts[:depth]].add(known[part])
     levels = {parent: _Level.of(beside) for parent, beside in children.items()}
-    readings = {folder: _read(parts, [names[p] for p in parts], levels) for folder, parts in paths.items()}
+    readings = {folder: _read(parts, [known[p] for p in parts], levels) for folder, parts in paths.items()}
 
     # Folders that wrap the whole set say nothing, and a name that recurs across classes is a subject.
     wrapping = len(os.path.commonprefix([r.above for r in readings.values() if r.label]))
@@ -106,8 +105,13 @@ def infer(root: str, folders: Collection[str], means: Means = None) -> dict[str,
     return declared
 
 
+def without_archive(part: str) -> str:
+    """An archive's name as that of the folder that it stands for."""
+    return re.sub(r"(?i)\.(zip|tar)$", "", part)
+
+
 def _name(part: str, means: Means) -> _Name:
-    plain = _ARCHIVE.sub("", part)
+    plain = without_archive(part)
     given = next((m for name, m in (means or {}).items() if word(name) in (word(plain), word(part))), None)
     if given:
         return _Name(word(plain), label_word(given), SPLIT_WORDS.get(given), given)
@@ -130,13 +134,13 @@ def _read(parts: Parts, names: list[_Name], levels: Mapping[Parts, _Level]) -> _
     silent = {split_at, *_meaningless(parts, names)}
 
     def meaningful(start: int, stop: int) -> Parts:
-        kept = (_ARCHIVE.sub("", parts[depth]) for depth in range(start, stop) if depth not in silent)
-        label = at >= 0 and tokens(_ARCHIVE.sub("", parts[at]))
+        kept = (without_archive(parts[depth]) for depth in range(start, stop) if depth not in silent)
+        label = at >= 0 and tokens(without_archive(parts[at]))
         return tuple(dict.fromkeys(part for part in kept if tokens(part) != label))
 
     below = meaningful(at + 1, len(parts))
     if at >= 0 and names[at].given and not label_word(parts[at]) and not parts[at].isdigit():
-        below = (_ARCHIVE.sub("", parts[at]), *below)  # `midjourney=fake` names a generator too
+        below = (without_archive(parts[at]), *below)  # `midjourney=fake` names a generator too
     return _Reading(names[at].label if candidates else None, split, meaningful(0, at), below)
 
 

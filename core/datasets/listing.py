@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from core.datasets.declared import Declared, UnlabelledFolder
-from core.datasets.layouts import infer
+from core.datasets.declared import Declared, UnlabelledFolder, word
+from core.datasets.layouts import infer, without_archive
 from core.datasets.roots import RootOptions, Roots, effective
 from core.datasets.scan import Found, walk
 from core.datasets.sidecars import Samples, shards_with_sidecars
@@ -71,6 +71,8 @@ def list_files(
         about_tables = options.labels or options.group_by or options.time_column or options.columns
         if files and (any(found_tables) or about_tables):
             tables[root] = found_tables
+        elif files and root not in rescanned:
+            listing.notes += _unused_names(files, roots[root].means or {})
         read = {
             options.labels,
             *(p for shard in found_tables.shards.values() for ps in shard.values() for p in ps),
@@ -85,6 +87,19 @@ def list_files(
     if listing.skipped:
         listing.notes.append(_about_skipped(listing.skipped))
     return listing
+
+
+def _unused_names(files: list[Found], names: Collection[str]) -> list[str]:
+    """With no table, `--means` can only name a folder. That folder may still be to come."""
+    folders = {found.path.rpartition("/")[0] for found in files} if names else ()
+    seen = {
+        word(form) for path in folders for part in path.split("/") for form in (part, without_archive(part))
+    }
+    return [
+        f"No folder is named {name!r}, so its meaning was not used."
+        for name in names
+        if word(name) not in seen
+    ]
 
 
 def _suffix(path: str) -> str:

@@ -44,6 +44,10 @@ class PathIndex:
         """The one file meant, or None; an error if it could be several."""
         return _only(written, self._matches(written))
 
+    def candidates(self, written: str) -> set[str]:
+        """Every file that could be meant."""
+        return {match.path for match in self._matches(written)}
+
     def find_all(self, table: str, rows: Iterable[tuple[Hashable, str]]) -> list[str | None]:
         """The file that each line and path of a table means.
 

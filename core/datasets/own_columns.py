@@ -37,7 +37,7 @@ def own_columns(
     if not table.typed:
         values = with_numbers(values.fillna(""), semicolons=table.separator == ";")
     values = values.loc[files.index]
-    for header in values.select_dtypes("str").columns:
+    for header in [name for name in values.columns if values[name].dtype == "str"]:
         if _all_dates(values[header]):
             with suppress(FauxlensError):
                 values[header] = times(values[header], table.path)

@@ -51,7 +51,10 @@ def sheets(path: Path) -> Iterator[Sheet]:
             for name in book.sheet_names:
                 yield _spreadsheet(book.get_sheet_by_name(name, load_merged_cells=True))
         else:
-            text = str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+            decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+            if decoded is None:
+                raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252.")
+            text = str(decoded)
             if suffix in (".json", ".jsonl", ".ndjson"):
                 yield _json(text)
             else:

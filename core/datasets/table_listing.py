@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from core.datasets.declared import OWN
 from core.datasets.label_tables import LABEL_HEADERS, Described, read_embedded, read_labels, read_shard
 from core.datasets.matching import PathIndex
 from core.datasets.roots import RootOptions, Roots, effective
@@ -52,7 +53,8 @@ def add_tables(
 
 
 def _require_columns(root: str, options: RootOptions, headers: list[str]) -> None:
-    for name in filter(None, (options.group_by, options.time_column, *(options.columns or ()))):
+    given = (header for header, role in (options.columns or {}).items() if role != OWN)
+    for name in filter(None, (options.group_by, options.time_column, *given)):
         if not headers:
             raise FauxlensError(
                 f"{root} has no table to take the column {name!r} from. Add `--labels TABLE`."

@@ -78,6 +78,7 @@ def test_numbers_mean_what_the_user_says(read, fake_value, labels):
         ("path,label\nb/2.jpg,real\nb/2.jpg,fake\n", None, "line 3.*earlier row"),
         ("path,split\nb/2.jpg,later\n", None, "line 2.*'later'"),
         ("picture,label\nb/2.jpg,real\n", None, "no header row"),
+        (b"PK\x03\x04\x81\x8d\xd8\xd8\x90", None, "not text"),
         ("path,label,label\nb/2.jpg,real,fake\n", None, "two columns"),
         ("path,label\nb/2,1.jpg,real\n", None, "line 2 has more cells"),
         ('path,label\n"b/2.jpg,real\na/café.jpg,real\n', None, "never closed"),

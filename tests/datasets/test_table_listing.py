@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -116,12 +117,12 @@ def test_other_values_mean_what_the_user_says(write, listed, second, options, ex
     assert declared(listed(**options)) == {"a.jpg": "fake", "b.jpg": expected}
 
 
-@pytest.mark.parametrize("other", ["fkae", "midjourney", "unsure", "2"])
+@pytest.mark.parametrize("other", ["fkae", "midjourney", "unsure", "2", "real?"])
 @pytest.mark.parametrize("fake_value", ["fake", "1", "yes"])
 def test_no_other_value_becomes_real(write, listed, fake_value, other):
     write("set/a.jpg", "set/b.jpg")
     write("set/labels.csv", text=f"path,label\na.jpg,{fake_value}\nb.jpg,{other}\n")
-    with pytest.raises(FauxlensError, match=f"line 3.*'{other}'.*--means"):
+    with pytest.raises(FauxlensError, match=f"line 3.*'{re.escape(other)}'.*--means"):
         listed(fake_value=fake_value)
 
 
@@ -191,6 +192,13 @@ def test_webdataset_sidecars_label_their_images(tmp_path, listed):
     assert (listing.own_columns[0].values["seller"].iloc[0], listing.skipped) == ("007", {".txt": 1})
     with pytest.raises(FauxlensError, match="--fake-value"):
         listed("train-000000.tar")
+
+
+def test_a_meaning_for_a_name_that_no_folder_has_is_reported(write, listed):
+    write("set/echt/a.jpg")
+    listing = listed(means={"Echt": "real", "flasch": "fake"})
+    assert declared(listing) == {"a.jpg": "real"}
+    assert listing.notes == ["No folder is named 'flasch', so its meaning was not used."]
 
 
 def test_skipped_files_are_counted_by_kind(write, listed):
