@@ -144,6 +144,7 @@ def _decode(data: bytes, min_side: int | None, convert_colours: bool) -> Decoded
             quality = estimate_quality(quantization[0])
             tables = f"{zlib.crc32(np.array(quantization, '<u2').tobytes()):08x}"
         subsampling = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}.get(JpegImagePlugin.get_sampling(image))
+        image.decodermaxblock = len(data)  # libjpeg leaves its fast path near the end of each block
         if min_side:
             image.draft(None, (min_side, min_side))
     image.load()
