@@ -132,7 +132,6 @@ class Workspace:
     ) -> Images:
         """The images nearest to a text, or to an image given as a path, a PIL image or an id."""
         from core.curation.search.query import search
-
         from core.reporting.frames import records_frame
         from fauxlens.images import Images
 
@@ -142,7 +141,6 @@ class Workspace:
     def embeddings(self, images: pd.DataFrame | Iterable[int] | None = None) -> NDArray[np.float32]:
         """A CLIP embedding of unit length for each row; by default for each row of `images()`."""
         from core.curation.search.indexing import image_embeddings
-
         from core.reporting.frames import image_ids
 
         rows = image_ids(self._workspace, self.images() if images is None else images)

@@ -23,7 +23,7 @@ from core.manifest.filters import (
     outcome_is,
 )
 from core.manifest.tables.decisions import Decision, Skip
-from core.manifest.tables.images import OK, Image
+from core.manifest.tables.images import ARRIVED, OK, Image
 from core.manifest.tables.models import ModelRow, Prediction
 from core.review.reviewers import REVIEWER
 from core.review.sampling import ONE_IN, chosen_by_score, draw_sample, shuffled
@@ -170,7 +170,7 @@ class Queue:
             case "false_negatives":
                 return outcome_is(model, "false_negative", FAIR_SCORE), [FAIR_SCORE, Image.id]
             case "flagged":
-                day = func.substr(Image.added_at, 1, 10)
+                day = func.substr(ARRIVED, 1, 10)
                 flagged = outcome_is(model, "flagged", FAIR_SCORE)
                 return unlabelled & flagged, [day.desc(), FAIR_SCORE.desc(), Image.id]
             case "worth_labelling":

@@ -13,7 +13,7 @@ from core.manifest.tables.models import ModelRow
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
-_SCOPE = ("split", "generator", "source", "category", "min_added", "max_added")
+_SCOPE = ("split", "generator", "source", "category", "min_added", "max_added", "columns")
 
 
 def shuffled(picture_id: Any = Image.picture_id) -> Any:

@@ -1,29 +1,28 @@
-"""Which images look alike to the backbone: a map of a sample, and each image's nearest training images."""
+"""Which images look alike: a map of them, and each image's nearest training images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func
 
-from core.manifest import inputs
+from core.curation.search.index import EmbeddingIndex, Ids, open_index
+from core.curation.search.indexing import update_index, usable_pictures
 from core.manifest.database import reading
-from core.manifest.filters import ImageRow, images_query
-from core.manifest.pictures import first_files
+from core.manifest.filters import ImageFilter, ImageRow, images_query
 from core.manifest.results import StoredResult
-from core.manifest.tables.images import OK, Image, Picture
-from core.parallel import batched
-from core.progress import say, track
+from core.manifest.tables.images import OK, Image
+from core.progress import say
 from core.review.sampling import shuffled
 from core.stats.estimate import Array
-from core.workspace import Workspace, replacing
+from core.workspace import Workspace
 
 MAP_POINTS = 3_000  # t-SNE lays these out in seconds, and a browser draws them at once
-DIMENSIONS = 64  # principal components kept of each embedding: 256 MB for a million images
 MIN_IMAGES = 10
+_COMPONENTS = 64  # principal components that t-SNE is given
 _CANDIDATES = 100  # nearest images of any split, among which the training ones are sought
-_USABLE = select(Picture.id, Picture.key).where(Picture.id.in_(select(Image.picture_id).filter_by(status=OK)))
+_GUIDES = 3  # pictures of the layout that place another
+_TEMPERATURE = 0.02  # a guide that is less similar by this much has a third of the weight
 
 
 @dataclass(frozen=True)
@@ -34,70 +33,64 @@ class Indexed:
 
 @dataclass(frozen=True)
 class MapLayout:
-    indexed: int
+    """Where t-SNE put a sample. Any other picture is placed beside the nearest ones of the sample."""
+
     pictures: list[int]
     places: list[list[float]]
     """The x and y of each of `pictures`."""
 
 
+@dataclass(frozen=True)
+class MapView:
+    points: list[tuple[ImageRow, float, float]]
+    """One file of each picture that is shown, with its place."""
+    matching: int
+    """The filter's pictures."""
+    unindexed: int
+    """Those of them that cannot be placed, because the index lacks them."""
+
+
 def map_result(workspace: Workspace) -> StoredResult[MapLayout]:
-    return StoredResult(workspace, MapLayout, "map", [inputs.FILES])
+    return StoredResult(workspace, MapLayout, "map", [])
 
 
 def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
-    """Lay out the map and index every cached embedding. `compute` embeds the map's sample first."""
-    from core.features.embeddings import cached_embeddings, embeddings
-    from core.features.samples import Sample
-
+    """Index every cached embedding and lay out the map. `compute` embeds the map's sample first."""
     with workspace.lock():
         with reading(workspace) as connection:
-            chosen = _USABLE.with_only_columns(Picture.id).order_by(shuffled(Picture.id)).limit(MAP_POINTS)
-            ids = connection.scalars(chosen).all()
-            sample = connection.execute(first_files().where(Image.picture_id.in_(ids))).all()
-        if compute and sample:
-            embeddings([Sample.from_row(row) for row in sample], workspace.cache_dir)
-        cached = cached_embeddings([row.key for row in sample], workspace.cache_dir)
-        vectors = {row.picture_id: cached[row.key] for row in sample if row.key in cached}
-        if len(vectors) < MIN_IMAGES:
-            return Indexed(0, 0)
+            usable = usable_pictures(connection)
+        if compute:
+            update_index(workspace, _sample(usable))
+        indexed = update_index(workspace, usable, compute=False).indexed
+        with reading(workspace) as connection:
+            index = open_index(workspace, connection)
+        sample = _sample(usable[index.has(usable)]).tolist()
+        if len(sample) < MIN_IMAGES:
+            return Indexed(indexed, 0)
         stored = map_result(workspace).read()
-        if stored and stored.current and stored.value.pictures == list(vectors) and _path(workspace).exists():
-            layout = stored.value
-        else:
-            layout = map_result(workspace).replace(lambda: _index_and_lay_out(workspace, vectors))
-    return Indexed(layout.indexed, len(layout.pictures))
+        if not (stored and stored.value.pictures == sample):
+            map_result(workspace).replace(
+                lambda: MapLayout(sample, _lay_out(index.vectors(np.array(sample))))
+            )
+    return Indexed(indexed, len(sample))
 
 
-def _index_and_lay_out(workspace: Workspace, sample: dict[int, Array]) -> MapLayout:
-    from core.features.embeddings import cached_embeddings
-
-    vectors = np.stack(list(sample.values()))
-    centre = vectors.mean(axis=0)
-    axes = np.linalg.svd(vectors - centre, full_matrices=False)[2][:DIMENSIONS].T
-    indexed = 0
-    with replacing(_path(workspace)) as draft, reading(workspace) as connection:
-        count, last = connection.execute(_USABLE.with_only_columns(func.count(), func.max(Picture.id))).one()
-        table = np.lib.format.open_memmap(draft, "w+", np.float32, (last + 1, axes.shape[1]))
-        for rows in batched(track(connection.execute(_USABLE), "Indexing images", count), 5_000):
-            found = cached_embeddings([row.key for row in rows], workspace.cache_dir)
-            if have := [row for row in rows if row.key in found]:
-                reduced = (np.stack([found[row.key] for row in have]) - centre) @ axes
-                table[[row.id for row in have]] = _unit(reduced)
-                indexed += len(have)
-        table.flush()
-        del table
-    return MapLayout(indexed, list(sample), _lay_out((vectors - centre) @ axes))
-
-
-def map_points(
-    workspace: Workspace, layout: MapLayout, model: str | None
-) -> list[tuple[ImageRow, float, float]]:
-    """One usable file for each picture of the map, with its place."""
-    places = dict(zip(layout.pictures, layout.places, strict=True))
-    first = first_files().where(Image.picture_id.in_(places)).subquery()
+def map_view(workspace: Workspace, layout: MapLayout, wanted: ImageFilter) -> MapView:
+    """The filter's pictures as they are now, or a random `MAP_POINTS` of them, with their places."""
     with reading(workspace) as connection:
-        rows = connection.execute(images_query(model).where(Image.id.in_(select(first.c.image_id))))
-        return [(row, places[row.picture_id][0], places[row.picture_id][1]) for row in rows]
+        matching, index = usable_pictures(connection, wanted), open_index(workspace, connection)
+        places = dict(zip(layout.pictures, layout.places, strict=True))
+        guides = np.intersect1d(layout.pictures, index.pictures)
+        placeable = np.union1d(layout.pictures, index.pictures if len(guides) else guides)
+        shown = _sample(available := np.intersect1d(matching, placeable))
+        if len(others := np.setdiff1d(shown, layout.pictures)):
+            guide_places = np.array([places[guide] for guide in guides.tolist()])
+            places |= zip(others.tolist(), _place(index, others, guides, guide_places).tolist(), strict=True)
+        first = wanted.select(func.min(Image.id)).where(Image.picture_id.in_(shown.tolist()))
+        ids = connection.scalars(first.where(Image.status == OK).group_by(Image.picture_id)).all()
+        rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
+        points = [(row, places[row.picture_id][0], places[row.picture_id][1]) for row in rows]
+    return MapView(points, len(matching), len(matching) - len(available))
 
 
 def nearest_in_training(
@@ -105,13 +98,12 @@ def nearest_in_training(
 ) -> dict[int, list[ImageRow]]:
     """For each picture, the training images most like it; none where it has not been indexed."""
     nearest: dict[int, list[ImageRow]] = {picture: [] for picture in pictures}
-    if not _path(workspace).exists():
+    index = open_index(workspace, connection)
+    if not len(asked := np.array(pictures, np.int64)[index.has(np.array(pictures, np.int64))]):
         return nearest
-    table = np.load(_path(workspace), mmap_mode="r")
-    asked = [picture for picture in pictures if picture < len(table) and table[picture].any()]
-    for picture, similarity in zip(asked, table[asked] @ table.T, strict=True):
+    for picture, similarity in zip(asked.tolist(), index.similarities(index.vectors(asked)), strict=True):
         similarity[picture] = 0
-        close = np.argpartition(-similarity, min(_CANDIDATES, len(table) - 1))[:_CANDIDATES]
+        close = np.argpartition(-similarity, min(_CANDIDATES, len(similarity) - 1))[:_CANDIDATES]
         rows = connection.execute(
             images_query().where(Image.picture_id.in_(close[similarity[close] > 0].tolist()))
         )
@@ -120,18 +112,26 @@ def nearest_in_training(
     return nearest
 
 
-def _path(workspace: Workspace) -> Path:
-    """A row of unit length for each picture id, zero where it has no embedding."""
-    return workspace.cache_dir / "similarity.npy"
+def _sample(pictures: Ids) -> Ids:
+    return np.sort(pictures[np.argsort(shuffled(pictures))[:MAP_POINTS]])
 
 
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9))
+def _place(index: EmbeddingIndex, pictures: Ids, guides: Ids, places: Array) -> Array:
+    """A weighted mean of the nearest guides' places, moved a little so that no point hides another."""
+    similarity = index.vectors(pictures) @ index.vectors(guides).T
+    count = min(_GUIDES, len(guides))
+    nearest = np.argpartition(-similarity, count - 1, axis=1)[:, :count]
+    weights = np.exp((np.take_along_axis(similarity, nearest, axis=1).astype(float) - 1) / _TEMPERATURE)
+    mean = (weights[..., None] * places[nearest]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+    offset = np.column_stack([np.cos(pictures), np.sin(pictures)]) * np.ptp(places, axis=0) / 200
+    return np.asarray((mean + offset).round(2))
 
 
 def _lay_out(vectors: Array) -> list[list[float]]:
     from sklearn.manifold import TSNE
 
     say(f"Laying out the map ({len(vectors):,})")
+    centred = vectors - vectors.mean(axis=0)
+    reduced = centred @ np.linalg.svd(centred, full_matrices=False)[2][:_COMPONENTS].T
     tsne = TSNE(perplexity=min(30, len(vectors) / 4), max_iter=500, angle=0.7, random_state=0)
-    return [[round(x, 2), round(y, 2)] for x, y in tsne.fit_transform(vectors).tolist()]
+    return [[round(x, 2), round(y, 2)] for x, y in tsne.fit_transform(reduced).tolist()]

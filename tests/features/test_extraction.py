@@ -112,7 +112,7 @@ def test_embeddings_put_a_copy_nearest_to_its_original(photo, tmp_path):
     images = [photo(5), photo(6), photo(5).resize((120, 120))]
     samples = [saved(image, tmp_path / f"{n}.png") for n, image in enumerate(images)]
     assert cached_embeddings([sample.key for sample in samples], tmp_path) == {}
-    first, other, copy = embeddings(samples, tmp_path)
+    first, other, copy = embeddings(samples, None, tmp_path)
     assert first @ first == pytest.approx(1)
     assert first @ copy > first @ other
     assert cached_embeddings([samples[0].key], tmp_path)[samples[0].key] == pytest.approx(first, abs=1e-5)

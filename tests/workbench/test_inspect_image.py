@@ -8,29 +8,31 @@ from streamlit.testing.v1 import AppTest
 from core.imaging import loader
 from core.models import registry
 from core.models.training import train
-from workbench.widgets.evidence import percent
+from core.reporting.evidence import percent
 
 PAGE = Path(__file__).parents[2] / "workbench/app_pages/inspect_image.py"
 
 
 def opened(workspace, monkeypatch):
     monkeypatch.setenv("FAUXLENS_WORKSPACE", str(workspace.root))
+    monkeypatch.setattr("streamlit.page_link", lambda *_, **__: None)  # it needs the other pages
     return AppTest.from_file(PAGE, default_timeout=120).run()
 
 
 def text(app):
     assert not app.exception
-    return " ".join(element.value for element in [*app.markdown, *app.caption, *app.warning, *app.error])
+    elements = *app.markdown, *app.caption, *app.warning
+    return " ".join(element.value for element in elements).replace("\\", "")
 
 
 def test_a_workspace_image_shows_the_models_own_score_and_its_parts(ingested, query, monkeypatch):
     model = registry.load(ingested, train(ingested, "forensic").model)
     ((path,),) = query(ingested, "SELECT max(path) FROM v_images WHERE label = 'fake'")
-    app = opened(ingested, monkeypatch).text_input(key="search").set_value(path).run()
-    assert f"**{percent(model.score_picture(loader.load(path)).probability)}**" in text(app)
+    app = opened(ingested, monkeypatch).text_input[0].set_value(path).run()
+    assert f"generated at {percent(model.score_picture(loader.load(path)).probability)}" in text(app)
     assert app.subheader[0].value == "Likely fake"
     assert "spectrum" in app.dataframe[0].value["Part"].tolist()
-    assert "5 recompressions" in text(app)
+    assert "5 copies" in text(app)
 
 
 @pytest.fixture
@@ -45,11 +47,12 @@ def test_without_a_model_a_dropped_file_still_shows_signals_and_provenance(model
     photo(0).save(data, "PNG", pnginfo=info)
     app = modelless.file_uploader[0].set_value([("cat.png", data.getvalue(), "image/png")]).run()
     assert all(
-        words in text(app) for words in ("No score", "Kurtosis", "Curvature", "Perspective", "AUTOMATIC1111")
+        words in text(app)
+        for words in ("No score", "kurtosis", "curvature", "straight lines", "AUTOMATIC1111")
     )
     assert app.code[0].value.startswith("a **bold** cat")
 
 
 def test_a_file_that_is_no_image_is_named(modelless):
     app = modelless.file_uploader[0].set_value([("*notes*.png", b"hello", "image/png")]).run()
-    assert r"\*notes\*\.png cannot be inspected: not a JPEG" in text(app)
+    assert r"\*notes\*\.png cannot be inspected: not a JPEG" in app.error[0].value

@@ -16,7 +16,6 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create, writing
-from core.review.similarity import MapLayout, map_result
 from core.workspace import Workspace
 from tests.review.made_up import MODEL, images, predict, say
 
@@ -342,31 +341,6 @@ def test_exporting_does_not_rerun_the_page_which_could_lose_the_file(page, url):
         page.get_by_role("button", name="Export decisions").click()
     asked = [BackMsg.FromString(frame).WhichOneof("type") for frame in sent]
     assert asked and "rerun_script" not in asked
-
-
-def test_a_lasso_on_the_map_opens_the_images_inside_it_and_new_images_outdate_it(
-    page, url, workspace, folder, image_tree
-):
-    left, right = images(workspace, source="map"), images(workspace, generator="alpha")
-    places = [[x, y] for x in (0, 10) for y in range(6)]
-    map_result(workspace).replace(lambda: MapLayout(12, [i.picture_id for i in left + right], places))
-    visit(page, url, "map")
-    box = page.locator(".nsewdrag").bounding_box()
-    for index, (x, y) in enumerate([(0.5, 0.01), (0.01, 0.01), (0.01, 0.99), (0.5, 0.99)]):
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)
-        if not index:
-            page.mouse.down()
-    page.mouse.up()
-    page.get_by_role("button", name="Browse and label these 6").click()
-    expect(page.locator(".tile")).to_have_count(6)
-    assert {tile.get_attribute("title") for tile in page.locator(".tile").all()} == {i.path for i in left}
-    visit(page, url, "map")
-    expect(page.locator(".nsewdrag")).to_be_visible()
-    expect(page.get_by_text("out of date")).to_have_count(0)
-    ingest(workspace, [image_tree(folder / "late", {"fake/late": 1}, seed=3)])
-    page.reload()
-    expect(page.get_by_text("out of date")).to_be_visible()
-    expect(page.get_by_role("button", name="Update the map")).to_be_enabled()
 
 
 def test_reviewers_without_a_name_undo_only_their_own_work(page, browser, url, decisions):

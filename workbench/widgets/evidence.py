@@ -5,31 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar, cast
 
-import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
 from core.audits import inspection
 from core.detectors.forensics import drawing
+from core.errors import FauxlensError
 from core.imaging.loader import DecodedImage
-from core.imaging.provenance import GENERATED, read_provenance
+from core.imaging.provenance import read_provenance
 from core.models import bundles, registry
 from core.models.model import Model, unsure_band
 from core.palette import COLOURS
 from core.parallel import batched
+from core.reporting import evidence as words
 from core.workspace import Workspace
 from workbench.widgets.text import literal
 
 T = TypeVar("T")
 
 CHART = {"height": 300, "margin": {"l": 0, "r": 10, "t": 10, "b": 0}, "showlegend": False}
-CREDENTIALS = {
-    "trusted": "intact, and from a trusted signer",
-    "valid": "intact, but from a signer that cannot be vouched for",
-    "invalid": "invalid",
-    "remote": "stored on another server, and were not fetched",
-    "unreadable": "present but unreadable",
-}
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the model")
@@ -48,11 +42,6 @@ def _cached(key: tuple[str, ...], _compute: Callable[[], object]) -> object:
     return _compute()
 
 
-def percent(probability: float) -> str:
-    """A probability that never rounds to certainty."""
-    return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
-
-
 @dataclass(frozen=True)
 class Evidence:
     """One image's panels. `key` is its SHA-256, under which their results are kept."""
@@ -63,10 +52,16 @@ class Evidence:
     data: bytes
 
     def _by_model(self, compute: Callable[[Model, DecodedImage], T]) -> T | None:
+        """A result of the model; or None, under the reason why there is none."""
         if (model := self.model) is None:
+            st.caption("This needs a model that can score images.")
             return None
         key = (compute.__name__, self.key, model.name, str(model.card.created_at))
-        return cast(T, _cached(key, lambda: compute(model, self.picture)))
+        try:
+            return cast(T, _cached(key, lambda: compute(model, self.picture)))
+        except FauxlensError as error:
+            st.warning(literal(error))
+            return None
 
     def _signals(self) -> inspection.Signals | None:
         found = cast(
@@ -80,21 +75,10 @@ class Evidence:
         """The score in plain words, then the scores of the model's parts."""
         if self.model is None or (verdict := self._by_model(Model.score_picture)) is None:
             return
-        chance = percent(verdict.probability)
-        if verdict.unsure:
-            st.subheader("Unsure", anchor=False)
-            st.markdown(f"It scores {chance} fake, but do not rely on that: it is {verdict.reason}.")
-        else:
-            flagged = verdict.predicted == "fake"
-            # A threshold away from 50% can pass an image that is more likely fake, or the reverse.
-            likely = flagged == (verdict.probability >= 0.5)
-            title = f"Likely {verdict.predicted}" if likely else "Flagged" if flagged else "Not flagged"
-            st.subheader(title, anchor=False)
-            st.markdown(f"The model puts the chance that this image is generated at **{chance}**.")
-        st.caption(
-            f"{literal(self.model.name)} calls an image fake from {self.model.card.threshold:.0%}. "
-            "A score supports a review; it proves nothing."
-        )
+        st.subheader(words.headline(verdict), anchor=False)
+        st.markdown(literal(words.meaning(verdict)))
+        flags = words.against_threshold(self.model.name, self.model.card.threshold, verdict)
+        st.caption(literal(f"{flags} A score supports a review; it proves nothing."))
         if read_provenance(self.data, self.picture).get("hint") == "fake":
             st.warning("The file's own metadata says that it was generated. See Provenance below.")
         if members := self._by_model(inspection.member_probabilities):
@@ -109,88 +93,59 @@ class Evidence:
             )
 
     def attention(self) -> None:
-        if (evidence := self._by_model(inspection.attention)) is None:
-            st.caption("This needs a model.")
-            return
-        st.image(drawing.heat_map(self.picture.image, evidence))
-        st.caption("Orange regions raise the score towards fake, and blue ones lower it.")
+        if (evidence := self._by_model(inspection.attention)) is not None:
+            st.image(drawing.heat_map(self.picture.image, evidence))
+            st.caption(words.ATTENTION)
 
     def spectrum(self) -> None:
         if signals := self._signals():
             profile = signals.spectrum.profile
-            line = go.Scatter(
-                x=np.linspace(0, 0.5, len(profile) + 1)[1:], y=profile, mode="lines", line_color="#0b6e6e"
+            line = go.Scatter(y=profile, mode="lines", line_color="#1d9a9a", hoverinfo="skip")
+            figure = go.Figure(line).update_yaxes(title="amount of detail", showticklabels=False)
+            ends = [len(profile) * 0.1, len(profile) * 0.9]
+            _chart(
+                figure.update_xaxes(tickvals=ends, ticktext=["large shapes", "finest"]),
+                f"spectrum-{self.key}",
             )
-            titles = {"xaxis_title": "cycles per pixel", "yaxis_title": "log magnitude, scaled"}
-            _chart(go.Figure(line).update_layout(titles), f"spectrum-{self.key}")
-            st.caption(
-                f"Curvature **{signals.spectrum.curvature:.1e}**. Photos tend to fall smoothly; "
-                "upsampling leaves bumps, and so does JPEG."
-            )
+            st.caption(words.detail(signals))
 
     def residual(self) -> None:
         if signals := self._signals():
             st.image(drawing.residual_map(signals.residual.values))
-            st.caption(
-                f"Kurtosis **{signals.residual.kurtosis:.1f}**; even grain has 3. "
-                "Dark areas have no grain: smooth, blurred or denoised."
-            )
+            st.caption(words.grain(signals))
 
     def geometry(self) -> None:
         if signals := self._signals():
-            perspective, light = signals.perspective, signals.light
-            st.image(drawing.lines_and_light(signals.image, perspective, light))
-            coherence = {1: "coherent", 0: "too few lines to tell", -1: "not coherent"}[perspective.coherence]
-            st.caption(
-                f"Perspective: **{coherence}** (lines: {len(perspective.lines)}; vanishing points, in pink: "
-                f"{len(perspective.points)}). Light: **{'one source' if light.one_source else 'ambiguous'}** "
-                f"(spread {light.deviation:.2f} rad); the arrow points to the brighter side."
-            )
+            st.image(drawing.lines_and_light(signals.image, signals.perspective, signals.light))
+            st.caption(words.lines_and_light(signals))
 
     def stability(self) -> None:
-        if self.model is None or (verdicts := self._by_model(inspection.stability)) is None:
-            st.caption("This needs a model.")
+        if (verdicts := self._by_model(inspection.stability)) is None or self.model is None:
             return
-        original, *copies = verdicts.values()
         marker = {"size": 12, "color": [COLOURS[verdict.predicted] for verdict in verdicts.values()]}
         probabilities = [verdict.probability for verdict in verdicts.values()]
         figure = go.Figure(go.Scatter(x=probabilities, y=list(verdicts), mode="markers", marker=marker))
         figure.add_vrect(*unsure_band(self.model.card.threshold), fillcolor="#8882", line_width=0)
         figure.add_vline(self.model.card.threshold, line_dash="dot", line_color=COLOURS[None])
-        figure.update_xaxes(title="probability of fake", range=[-0.04, 1.04], tickformat=".0%")
+        figure.update_xaxes(title="score", range=[-0.04, 1.04], tickformat=".0%")
         _chart(figure.update_yaxes(autorange="reversed"), f"stability-{self.key}")
-        changed = sum(copy.predicted != original.predicted for copy in copies)
-        finding = f"**changes** after {changed} of" if changed else "**holds** through all"
-        st.caption(f"The call {finding} {len(copies)} recompressions. The grey band is too close to call.")
+        st.caption(
+            f"{words.stability(verdicts)} A score in the grey band is too near the threshold to trust."
+        )
 
     def provenance(self) -> None:
         found = read_provenance(self.data, self.picture)
-        if not found:
-            st.caption("The file says nothing about its origin. Most sites remove such metadata.")
-            return
-        if "tool" in found:
-            st.markdown(f"It carries the settings of the generator **{found['tool']}**.")
+        for sentence in words.origin(found, self.picture):
+            (st.caption if sentence == words.METADATA else st.markdown)(literal(sentence))
+        if "parameters" in found:
             st.code(found["parameters"], language=None, wrap_lines=True, height=140)
-        if kind := found.get("source_type"):
-            st.markdown(
-                "It declares itself **generated**."
-                if kind == GENERATED
-                else f"It declares the source type {literal(kind)}."
-            )
-        if state := found.get("c2pa"):
-            st.markdown(f"Its content credentials (C2PA) are **{CREDENTIALS.get(state, literal(state))}**.")
-        if signer := found.get("c2pa_signer"):
-            st.caption(f"Signer: {literal(signer)}")
-        if problems := found.get("c2pa_problems"):
-            st.caption(f"Problems: {literal(', '.join(problems))}")
-        st.caption("Metadata can be forged or removed, and no model sees it.")
 
 
 PANELS = {
     "Where the model looked": Evidence.attention,
-    "Noise residual": Evidence.residual,
+    "Grain": Evidence.residual,
     "Lines and light": Evidence.geometry,
-    "Spectrum": Evidence.spectrum,
+    "Fine detail": Evidence.spectrum,
     "Stability": Evidence.stability,
     "Provenance": Evidence.provenance,
 }

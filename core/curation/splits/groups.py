@@ -1,18 +1,20 @@
-"""Which files must share a split: duplicates, declared pairs, and files with one value of a group column."""
+"""Which files must share a split: duplicates, look-alikes, declared pairs, and those of one group value."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, Text, cast, func, select
+from sqlalchemy import Connection, Select, Text, cast, func, literal_column, select
 
 from core.curation.duplicates.clusters import linked_pictures
 from core.curation.splits.plan import Ints
 from core.manifest.attributes import group_columns, plain_name
+from core.manifest.tables.curation import LookAlike
 from core.manifest.tables.images import OK, Attribute, Image, Picture
 from core.wording import counted
 
+MOST_JOINED = 32  # pictures; a chain of look-alikes must never join a large part of the data
 # Unlabelled and blank files join no seller's group: the same upload from many sellers would chain them all.
 _PLACED = func.coalesce(Image.label, Image.assigned, Image.left_out).is_not(None) & ~Picture.blank
 
@@ -56,7 +58,27 @@ def find_groups(connection: Connection, ids: Ints, pictures: Ints) -> Ints:
         graph = coo_array((np.ones(len(links)), ends), (size, size))
         component = connected_components(graph, directed=False)[1][component]
     _, first, which = np.unique(component, return_index=True, return_inverse=True)
-    return np.asarray(ids[first][which])
+    return _join_look_alikes(connection, pictures, ids[first][which])
+
+
+def _join_look_alikes(connection: Connection, pictures: Ints, groups: Ints) -> Ints:
+    """Each file's group, once look-alikes have joined groups. The earliest links go first, so groups last."""
+    ends = select(LookAlike.first_id, LookAlike.second_id).order_by(literal_column("rowid"))
+    if not (links := connection.execute(ends).all()):
+        return groups
+    group_of = dict(zip(pictures.tolist(), groups.tolist(), strict=True))
+    sizes = np.bincount(list(group_of.values()))
+    joined = np.arange(len(sizes))
+    members: dict[int, list[int]] = {}
+    for link in links:
+        if all(picture in group_of for picture in link):
+            kept, merged = sorted(int(joined[group_of[picture]]) for picture in link)
+            if kept != merged and sizes[kept] + sizes[merged] <= MOST_JOINED:
+                moved = members.pop(merged, [merged])
+                members.setdefault(kept, [kept]).extend(moved)
+                joined[moved] = kept
+                sizes[kept] += sizes[merged]
+    return np.asarray(joined[groups])
 
 
 def about_groups(connection: Connection) -> Iterator[str]:
