@@ -6,7 +6,7 @@ DINOv2's middle holds texture, and CLIP's late class tokens hold style. They mis
 import shutil
 from functools import partial
 
-from core.features.extractor import Backbone, Extractor
+from core.features.extractor import OUTPUT, Backbone, Extractor
 from core.features.weights import PINNED
 
 
@@ -23,6 +23,9 @@ CLIP_BASE = _clip(
 CLIP_LARGE = _clip(
     "vit_large_patch14_clip_quickgelu_224.openai", layers=("blocks.13:cls", "blocks.19:cls", "blocks.20:cls")
 )
+# The middle class tokens hold style. The output comes last: search reads it from the same cache entry.
+_WHOLE_PICTURE = {"layers": ("blocks.6:cls", "blocks.8:cls", OUTPUT), "whole": True, "precision": "int8"}
+AUTO = Extractor(backbones=(CLIP_BASE.model_copy(update=_WHOLE_PICTURE),))
 ON_CPU = Extractor(backbones=(DINOV2_BASE, CLIP_BASE))
 ON_CUDA = Extractor(backbones=(DINOV2_BASE, CLIP_LARGE))
 
