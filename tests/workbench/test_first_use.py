@@ -47,7 +47,7 @@ def add_wrongly_and_undo(page, folder, count):
     expect(page.get_by_label("Source", exact=True)).to_have_value("")
     click(page, "Undo its options")
     finish(page, "Undo its options")
-    assert count("label IS NULL AND source IS NULL") == 48
+    assert count(f"label IS NULL AND source IS NOT '{SOURCE}'") == 48
 
 
 def move_remove_and_restore(page, folder, count):

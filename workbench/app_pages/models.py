@@ -13,7 +13,7 @@ from workbench.widgets import session
 from workbench.widgets.commands import without_commands
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
-from workbench.widgets.jobs import job_button, job_panel, job_running, kept, show_message
+from workbench.widgets.jobs import job_button, job_panel, kept, show_message
 from workbench.widgets.links import images_button, linked_table
 from workbench.widgets.promotion import evaluate_champion, promote_button
 from workbench.widgets.text import literal

@@ -13,13 +13,13 @@ def promote_button(name: str) -> None:
     workspace = session.workspace()
     if promotion.champion(workspace).model == name:
         st.caption(f"{literal(name)} is the champion.")
-    elif st.button(f"Make {literal(name)} champion", key=f"promote-{name}", disabled=job_running()):
+    elif st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
         promotion.promote(workspace, name)
         evaluate_champion(name)
 
 
 def evaluate_champion(name: str) -> None:
-    """Start the audits that the new champion lacks, and draw the page again."""
-    if quick_audits_due(session.workspace(), name):
+    """Start the audits that the new champion lacks, unless a job is running, and draw the page again."""
+    if not job_running() and quick_audits_due(session.workspace(), name):
         start_job(f"Evaluate {name}", ["audit", "update"], "promote")
     st.rerun()
