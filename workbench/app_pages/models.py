@@ -115,7 +115,6 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     if before and st.button(
         f"Roll back to {literal(before)}",
         key=f"back-{before}",
-        disabled=job_running(),
         icon=":material/undo:",
     ):
         promotion.rollback(workspace, before)
