@@ -24,6 +24,7 @@ MENU = {
     ],
     "Audits": [
         ("evaluation", "Evaluation", "analytics"),
+        ("themes", "Error themes", "category"),
         ("calibration", "Calibration", "tune"),
         ("generators", "Generators", "grid_on"),
         ("robustness", "Robustness", "blur_on"),

@@ -74,7 +74,7 @@ def add_with_names_and_columns(page, folder, count):
     (table := folder.with_name("uploads.csv")).write_text("where,shoot,day\n" + "".join(rows))
     page.get_by_label("Folder, zip archive or Parquet file").fill(str(folder))
     page.get_by_text("Label table").click()
-    page.get_by_label("Path of the table").fill(str(table))
+    page.get_by_role("textbox", name="Path of the table").fill(str(table))
     page.keyboard.press("Enter")
     page.get_by_text("Other names for labels and splits").click()
     expect(page.get_by_text("uploads.csv.")).to_be_visible()

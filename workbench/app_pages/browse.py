@@ -14,6 +14,7 @@ from workbench.widgets.filter_bar import other_conditions, page_start, path_box,
 from workbench.widgets.labelling.grid import PAGE, grid
 from workbench.widgets.links import images_link, linked_table, review_link
 from workbench.widgets.saved_views import views_menu
+from workbench.widgets.search import search_field, searched
 from workbench.widgets.text import literal
 
 
@@ -44,7 +45,9 @@ heading = st.container(horizontal=True, vertical_alignment="center")
 filters = st.container(key="filters", gap="xsmall")
 try:
     wanted = url_filter(workspace)
-    total = count_images(workspace, wanted)
+    with st.container():  # always there, so that the grid keeps its place and its selection
+        listed = searched(workspace, wanted)
+    total = count_images(workspace, listed)
 except UsageError as error:
     st.error(literal(error))
     st.button("Clear the filters", on_click=clear_filters)
@@ -54,7 +57,7 @@ heading.subheader(counted(total, "image" if usable else "unusable file"), anchor
 
 # The grid comes before the filters' counts, so that a decision is acknowledged without waiting for them.
 with st.container():
-    shown = usable and grid(workspace, wanted, total)
+    shown = usable and grid(workspace, listed, total)
     if not shown and not total:
         st.info("No image matches all of these conditions.")
     elif not usable:
@@ -63,15 +66,16 @@ with st.container():
 with reading(workspace) as connection:
     own = {column.key: column for column in own_columns(connection).values()}
 with filters:
-    with st.container(horizontal=True, gap="xsmall"):
-        for name in facets.ALWAYS:
-            facets.values_filter(workspace, wanted, name, name.capitalize())
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall", key="search-row"):
+        search_field()
         path_box()
-        facets.filter_adder(wanted, own)
         facets.sort_picker(wanted, own)
         if session.model_names():
             facets.model_picker(wanted)
+    with st.container(horizontal=True, gap="xsmall"):
+        for name in facets.ALWAYS:
+            facets.values_filter(workspace, wanted, name, name.capitalize())
+        facets.filter_adder(wanted, own)
     with st.container(horizontal=True, gap="xsmall"):
         controlled = facets.more_filters(workspace, wanted, own)
     other_conditions(workspace, wanted, (*facets.ALWAYS, *controlled, "search", "sort", "model"))
@@ -79,7 +83,7 @@ with heading:
     if wanted.status == OK and (broken := count_images(workspace, ImageFilter(status="unusable"))):
         images_link(f":material/broken_image: Unusable files: {broken:,}", ImageFilter(status="unusable"))
     if total and usable:
-        review_link("Review one by one", "filter", wanted)
+        review_link("Review one by one", "filter", listed)
     if st.query_params.keys() - {"start", "demo"} or st.session_state.asked_filters:
         st.button("Clear the filters", on_click=clear_filters, type="tertiary", icon=":material/close:")
     views_menu(workspace)

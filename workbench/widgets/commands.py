@@ -35,6 +35,7 @@ PAGES = {
     ),
     ("generators", "Generators"): ("audit generators", "--design"),
     ("robustness", "Robustness"): ("audit robustness",),
+    ("themes", "Error themes"): ("audit themes",),
     ("lightness", "Lightness"): ("audit lightness",),
     ("shortcuts", "Shortcuts"): ("audit shortcuts", "match"),
     ("calibration", "Calibration"): ("train --threshold",),

@@ -22,7 +22,7 @@ def grid(workspace: Workspace, wanted: ImageFilter, total: int) -> bool:
     The page keeps its tiles even if a decision takes them out of the filter, so that it can be undone.
     """
     component, new = open_component(workspace, "browse")
-    place, state = (wanted, st.query_params.get("start")), st.session_state
+    place, state = st.query_params.to_dict(), st.session_state
     if new or state.get("grid_place") != place or not state.grid_ids:
         state.grid_place, state.grid_start, state.grid_all = place, page_start(total, PAGE), None
         state.grid_ids = [image.image_id for image in list_images(workspace, wanted, PAGE, state.grid_start)]
