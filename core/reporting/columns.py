@@ -56,6 +56,7 @@ def slice_table(images: ImageFilter, parts: Sequence[Slice], most: int) -> Itera
 def worst(images: ImageFilter, result: WorstSlices) -> Iterator[Block]:
     if not result.tried:
         return
+    yield Text("The worst slices", "heading")
     tried = counted(result.tried, "comparison")
     if not result.found:
         yield Text(f"No slice has clearly more errors than the other images, in {tried}.")
@@ -71,7 +72,7 @@ def worst(images: ImageFilter, result: WorstSlices) -> Iterator[Block]:
                 part.elsewhere.brief,
             ]
         )
-    yield Table(["Worst slices", "Errors", "Rate in the slice", "Rate in the other images"], rows)
+    yield Table(["Slice", "Errors", "Rate in the slice", "Rate in the other images"], rows)
     yield Text(
         f"These slices have more errors than chance explains, allowing for {tried}. Chance alone would "
         f"list a slice in at most {LEVEL:.0%} of evaluations. Slices can overlap and share one cause.",

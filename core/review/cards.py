@@ -16,6 +16,7 @@ from core.review.similarity import nearest_in_training
 from core.workspace import Workspace
 
 RELATIVES = 4  # duplicates, and nearest training images, on a card
+LONGEST_VALUE = 200  # characters of an own column; a long description would push the scores off the screen
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,13 @@ def _facts(row: ImageRow, own: dict[str, Value]) -> dict[str, str]:
         "Split": row.split,
         "File": f"{row.width}×{row.height} {row.format}{quality}, added {row.arrived_at[:10]}",
     }
-    facts |= {PREFIX + name if name in facts else name: str(value) for name, value in own.items()}
+    facts |= {PREFIX + name if name in facts else name: _brief(value) for name, value in own.items()}
     return {name: text for name, text in facts.items() if text}
+
+
+def _brief(value: Value) -> str:
+    text = str(value)
+    return text if len(text) <= LONGEST_VALUE else text[:LONGEST_VALUE] + "…"
 
 
 def _told(decision: ImageRow) -> str:

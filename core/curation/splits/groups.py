@@ -15,6 +15,7 @@ from core.manifest.tables.images import OK, Attribute, Image, Picture
 from core.wording import counted
 
 MOST_JOINED = 32  # pictures; a chain of look-alikes must never join a large part of the data
+FEW_GROUPS = 15  # with fewer, val and test get one or two each
 # Unlabelled and blank files join no seller's group: the same upload from many sellers would chain them all.
 _PLACED = func.coalesce(Image.label, Image.assigned, Image.left_out).is_not(None) & ~Picture.blank
 
@@ -115,4 +116,9 @@ def about_groups(connection: Connection) -> Iterator[str]:
             yield (
                 f"Warning: duplicates join many values of {name} into one group, which has {largest:,} "
                 f"of the {total:,} labelled images. They all share one split."
+            )
+        elif len(groups) < FEW_GROUPS and not without:
+            yield (
+                f"Warning: {name} makes only {counted(len(groups), 'group')}, so a split may be empty or "
+                "lack a class, and intervals are wide."
             )

@@ -17,6 +17,8 @@ Ints = NDArray[np.int64]
 Outcome = tuple[str | None, str | None]
 """A split, or the reason for having none."""
 BLANK = "blank image"
+LARGE_GROUP = 5
+"""From this size groups are balanced by label alone. One origin has too few of them to fill three splits."""
 
 
 @dataclass(frozen=True)
@@ -128,24 +130,33 @@ def _assign(
     shuffled = np.argsort(first)
     leaders, sizes = order[first[shuffled]], sizes[shuffled]  # the most constrained member, fakes first
 
-    strata = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
+    origins = [(k.label, k.generator, k.source, k.category, k.allowed) for k in kinds]
+    mostly_real = 2 * np.bincount(group[usable], real[kind[usable]])[group[leaders]] > sizes
+    strata = [
+        (("real" if is_real else "fake"), kinds[k].allowed) if size >= LARGE_GROUP else origins[k]
+        for k, size, is_real in zip(kind[leaders].tolist(), sizes.tolist(), mostly_real.tolist(), strict=True)
+    ]
     val = min(settings.val, settings.max_val / max(1, int((freedom[kind[usable]] > 1).sum())))
     shares = {"train": 1 - val - settings.test, "val": val, "test": settings.test}
     counts: dict[object, Counter[str]] = defaultdict(Counter)
-    settled = split[group[leaders]] >= 0
-    for k, s, size in zip(
-        kind[leaders[settled]].tolist(), split[group[leaders[settled]]], sizes[settled], strict=True
-    ):
-        counts[strata[k]][names[s]] += int(size)
+    current = split[group[leaders]].tolist()
+    for stratum, place, size in zip(strata, current, sizes.tolist(), strict=True):
+        if place >= 0:
+            counts[stratum][names[place]] += size
     # A stratum's own offsets make rounding fair, so that many tiny strata do not all land in train.
     offsets = {
         s: {name: random.Random(f"{settings.seed}{s}{name}").random() for name in shares} for s in set(strata)
     }
-    for leader, size in zip(leaders[~settled].tolist(), sizes[~settled].tolist(), strict=True):
-        stratum = strata[kind[leader]]
-        name = _neediest(stratum[-1], shares, counts[stratum], offsets[stratum], size)
-        counts[stratum][name] += size
-        split[group[leader]] = names.index(name)
+    mostly_large = 2 * sizes[sizes >= LARGE_GROUP].sum() > sizes.sum()
+    for stratum, place, size, leader in zip(strata, current, sizes.tolist(), leaders.tolist(), strict=True):
+        if place < 0:
+            allowed, so_far = stratum[-1], counts[stratum]
+            name = _neediest(allowed, shares, so_far, offsets[stratum], size)
+            if mostly_large and LARGE_GROUP <= size <= so_far[allowed[0]] * 2 / 3:
+                # With only a few sellers, a split that is too large is better than an empty one.
+                name = next((s for s in reversed(allowed[1:]) if shares[s] and not so_far[s]), name)
+            counts[stratum][name] += size
+            split[group[leader]] = names.index(name)
 
 
 def _neediest(
