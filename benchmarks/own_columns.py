@@ -28,6 +28,7 @@ FILTERS: dict[str, dict[str, object]] = {
     "one country of 20": {"country": "C3"},
     "three countries, real images": {"country": ["C1", "C2", "C3"], "label": "real"},
     "half of the prices": {"min_price": 500},
+    "nearly all prices": {"min_price": 1},
     "one week": {"min_uploaded": "2026-03-02", "max_uploaded": "2026-03-09"},
     "empty (a third)": {"note": "(none)"},
     "three wide conditions": {"app": ["ios", "web"], "min_price": 200, "max_views": 8000},

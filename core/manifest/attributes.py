@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, cast, exists, false, func, or_, select
 
 from core.errors import UsageError
 from core.manifest.cells import STORED_TIME, Value, to_number, to_time
@@ -17,6 +17,7 @@ NONE = "(none)"
 """As a filter's value: the images where that column is empty."""
 PREFIX = "column."
 """Stands before an own column's name wherever a built-in name could stand, so that the two never clash."""
+NARROW = 200_000  # matches; with more, reading the images in order is quicker than using the index
 Kind = Literal["number", "time", "text"]
 
 
@@ -129,21 +130,26 @@ class ColumnFilter:
     low: str | None = None
     high: str | None = None
     """Numbers or ISO 8601 times. `low` is included and `high` is not."""
+    narrow: bool = field(default=False, compare=False)
+    """Few images match. It changes how quick a query is, and never its result."""
 
-    def condition(self, *, leading: bool) -> ColumnElement[bool]:
-        """SQLite starts from the index for a `leading` condition, and tests the others image by image."""
-        name_id = select(AttributeName.id).filter_by(name=self.name).scalar_subquery()
-        rows = select(Attribute.image_id).where(Attribute.name_id == name_id).correlate(Image)
+    def condition(self) -> ColumnElement[bool]:
+        """SQLite starts from the index for a `narrow` condition, and tests any other image by image."""
         own = Attribute.image_id == Image.id
-        tests = self._bounds()
-        empty = ~exists(rows.where(own)) if NONE in self.values and not tests else false()
+        empty = NONE in self.values and not (self.low or self.high)
+        unset = ~exists(ColumnFilter(self.name).matches().where(own)) if empty else false()
         if self.values == (NONE,):
-            return empty
-        if self.values:
-            forms = [form for text in self.values for form in (text, to_number(text), to_time(text))]
-            tests.append(Attribute.value.in_([form for form in forms if form is not None]))
-        rows = rows.where(*tests)
-        return or_(Image.id.in_(rows) if leading else exists(rows.where(own)), empty)
+            return unset
+        return or_(Image.id.in_(self.matches()) if self.narrow else exists(self.matches().where(own)), unset)
+
+    def matches(self) -> Select[int]:
+        """The ids of the images that have a matching value."""
+        name_id = select(AttributeName.id).filter_by(name=self.name).scalar_subquery()
+        rows = (
+            select(Attribute.image_id).where(Attribute.name_id == name_id, *self._bounds()).correlate(Image)
+        )
+        forms = [form for text in self.values for form in (text, to_number(text), to_time(text))]
+        return rows.where(Attribute.value.in_([f for f in forms if f is not None])) if forms else rows
 
     def check(self, columns: dict[str, OwnColumn]) -> None:
         """Raise unless the column exists and has the kind of values that the bounds are."""
@@ -171,3 +177,15 @@ class ColumnFilter:
                 f"A bound on {self.name!r} must be a number or a date such as 2026-03-31, not {text!r}."
             )
         return bound
+
+
+def checked_filters(connection: Connection, filters: Sequence[ColumnFilter]) -> tuple[ColumnFilter, ...]:
+    """The same conditions, with the narrowest one marked. One that cannot be right raises."""
+    columns, sizes = own_columns(connection) if filters else {}, {}
+    for own in filters:
+        own.check(columns)
+        if NONE not in own.values:
+            first = own.matches().limit(NARROW).subquery()
+            sizes[own] = connection.execute(select(func.count()).select_from(first)).scalar_one()
+    fewest = min((own for own in sizes if sizes[own] < NARROW), key=sizes.__getitem__, default=None)
+    return tuple(replace(own, narrow=own == fewest) for own in filters)

@@ -46,7 +46,7 @@ def count_by(workspace: Workspace, wanted: ImageFilter, name: str, limit: int = 
     Each key is the filter's value that gives those images; `NONE` stands for an empty one.
     """
     with reading(workspace) as connection:
-        query, value = wanted.checked(connection).with_params({name: None}).select_field(connection, name)
+        query, value = wanted.with_params({name: None}).checked(connection).select_field(connection, name)
         counts = query.add_columns(func.count()).group_by(value).order_by(func.count().desc(), value)
         rows = connection.execute(counts.limit(limit))
         return {_param(found): count for found, count in rows}

@@ -27,7 +27,7 @@ from sqlalchemy.orm import aliased
 from core.errors import UsageError
 from core.manifest import measured
 from core.manifest.attributes import NONE as NONE
-from core.manifest.attributes import PREFIX, ColumnFilter, own_column, own_columns
+from core.manifest.attributes import PREFIX, ColumnFilter, checked_filters, own_column
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
@@ -237,11 +237,8 @@ class ImageFilter:
         return self.from_params({**self.to_params(), **changes})
 
     def checked(self, connection: Connection) -> "ImageFilter":
-        """This filter, unless it names an own column that the workspace lacks."""
-        columns = own_columns(connection) if self.columns else {}
-        for own in self.columns:
-            own.check(columns)
-        return self
+        """This filter, prepared for a quick query. It raises for an own column that the workspace lacks."""
+        return dataclasses.replace(self, columns=checked_filters(connection, self.columns))
 
     @property
     def score(self) -> Any:
@@ -273,8 +270,7 @@ class ImageFilter:
             raise UsageError("Filtering or sorting by score needs a model; choose one.")
         if scores or scored or field in _SCORE:
             query = query.outerjoin(Prediction, predicted_by(self.model)).where(*scores)
-        by_selectivity = sorted(self.columns, key=lambda own: (NONE in own.values, not own.values))
-        own = (own.condition(leading=place == 0) for place, own in enumerate(by_selectivity))
+        own = (column.condition() for column in self.columns)
         return query.where(*self._compared(_IMAGE), *own, *self._memberships())
 
     def select_field(self, connection: Connection, name: str) -> tuple[Query, Any]:
@@ -426,7 +422,7 @@ def in_order(wanted: ImageFilter) -> list[Any]:
 
 def ordered_ids(connection: Connection, wanted: ImageFilter) -> Query:
     """The ids of the matching images, in the order of the filter's `sort`, or else of `in_order`."""
-    wanted.checked(connection)
+    wanted = wanted.checked(connection)
     if not wanted.sort:
         return wanted.select(Image.id).order_by(*in_order(wanted))
     query, value = wanted.select_field(connection, wanted.sort.removeprefix("-"))
