@@ -13,14 +13,16 @@ import numpy as np
 from PIL import Image
 
 from core.audits.lightness.finder import VERSION
+from core.curation.search.index import add
 from core.curation.splits.assign import split
 from core.datasets.examine import DECODER
 from core.datasets.ingest import ingest
+from core.features.embeddings import WIDTH
 from core.manifest.database import reading
 from core.manifest.decisions import decide
 from core.models import registry
 from core.models.training import train
-from core.review.similarity import DIMENSIONS, MAP_POINTS, MapLayout, map_result
+from core.review.similarity import MAP_POINTS, MapLayout, map_result
 from core.workspace import Workspace
 
 FILES = 120
@@ -142,15 +144,15 @@ def review(workspace: Workspace) -> None:
 
 
 def index(workspace: Workspace, rows: int) -> None:
-    """What `index_images` leaves for the map and for a reviewer's nearest training images."""
-    random, shape = np.random.default_rng(2), (rows + 1, DIMENSIONS)
-    workspace.cache_dir.mkdir(exist_ok=True)
-    np.save(
-        workspace.cache_dir / "similarity.npy", random.standard_normal(shape, np.float32) / DIMENSIONS**0.5
-    )
+    """What `index_images` leaves for search, for the map and for a reviewer's nearest training images."""
+    random = np.random.default_rng(2)
+    with reading(workspace) as connection:
+        for chunk in connection.exec_driver_sql("SELECT id, key FROM pictures").partitions(20_000):
+            ids, keys = zip(*chunk, strict=True)
+            add(workspace, ids, keys, random.standard_normal((len(ids), WIDTH), np.float32))
     pictures = random.permutation(rows)[:MAP_POINTS].tolist()
     places = random.normal(0, 20, (len(pictures), 2)).round(2).tolist()
-    map_result(workspace).replace(lambda: MapLayout(rows, pictures, places))
+    map_result(workspace).replace(lambda: MapLayout(pictures, places))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from core.audits.evaluation.measure import evaluate, stored_evaluation
 from core.audits.generators.audit import audit_generators, stored_generator_audits
 from core.audits.lightness.audit import audit_lightness, stored_lightness
 from core.audits.robustness.audit import audit_formats, audit_robustness, stored_formats, stored_robustness
+from core.audits.themes.audit import audit_themes, stored_themes
 from core.curation.shortcuts.audit import audit_shortcuts, stored_shortcuts
 from core.errors import FauxlensError
 from core.manifest.database import reading
@@ -55,6 +56,8 @@ def slow_audits_due(workspace: Workspace, model: str | None) -> Due:
         )
     if model and (formats := stored_formats(workspace, model)) and not formats.current:
         due["formats"] = partial(audit_formats, workspace, model, limit=formats.value.limit)
+    if model and (themes := stored_themes(workspace, model)) and not themes.current:
+        due["themes"] = partial(audit_themes, workspace, model)
     for stored in reversed(stored_generator_audits(workspace)):
         if not stored.current:
             options = stored.value.options

@@ -47,6 +47,6 @@ def describe_import(result: ImportedDecisions) -> str:
 
 
 def describe_index(result: Indexed) -> str:
-    if not result.images:
-        return f"Nothing was indexed: a map needs at least {MIN_IMAGES} images with embeddings."
+    if not result.on_map:
+        return f"There is no map: it needs at least {MIN_IMAGES} images with embeddings."
     return f"{result.images:,} images are indexed by similarity, and {result.on_map:,} are on the map."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, select
 
+from core.imaging.credentials import credentials_state
 from core.manifest.attributes import PREFIX, own_values
 from core.manifest.cells import Value
 from core.manifest.filters import FAIR_SCORE, ImageRow, images_query, model_value, predicted_by
@@ -101,7 +102,7 @@ def _score_note(row: ImageRow) -> str | None:
 
 def _facts(row: ImageRow, own: dict[str, Value]) -> dict[str, str]:
     found = row.provenance or {}
-    credentials = f"C2PA credentials ({found['c2pa']})" if "c2pa" in found else None
+    credentials = f"C2PA credentials ({credentials_state(found)})" if "c2pa" in found else None
     marks = ", ".join(filter(None, (found.get("tool"), found.get("source_type"), credentials)))
     quality = f" {row.jpeg_quality}" if row.jpeg_quality else ""
     facts = {
