@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import sqlite3
@@ -50,6 +51,23 @@ def test_sql_sees_every_committed_row(ingested, as_reader, tmp_path, state):
             ingested = Workspace(shutil.copytree(ingested.root, tmp_path / "snapshot", ignore=ignore))
         done = as_reader(ingested, "sql", COUNT, "--csv")
     assert done.stdout.split() == ["n", "80"], done.stderr
+
+
+def test_a_backup_of_a_read_only_release_is_whole_and_writable(as_reader, tmp_path, query):
+    shutil.unpack_archive(Path(__file__).parents[1] / "releases/0001.zip", tmp_path)
+    workspace = Workspace(tmp_path / "workspace")
+    before = workspace.manifest_path.read_bytes()
+    done = as_reader(workspace, "backup", tmp_path / "backups", "--json")
+    assert done.returncode == 0, done.stderr
+    backup, shown = (
+        Workspace(Path(json.loads(done.stdout)["path"])),
+        json.loads((tmp_path / "shown.json").read_text()),
+    )
+    assert len(query(backup, "SELECT * FROM v_reviews")) == len(shown["views"]["v_reviews"])
+    assert all(path.stat().st_mode & 0o200 for path in backup.root.rglob("*"))
+    assert any(backup.models_dir.iterdir())
+    assert workspace.manifest_path.read_bytes() == before
+    assert "Name a folder" in as_reader(workspace, "backup").stderr
 
 
 def test_a_write_during_an_unlocked_read_is_an_error(ingested, monkeypatch):
