@@ -12,6 +12,7 @@ from sqlalchemy import Connection, case, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from core.curation.duplicates.clusters import recluster, search_neighbours_again
+from core.curation.search import index
 from core.datasets.examine import examine
 from core.datasets.rehash import rehash
 from core.datasets.roots import absolute
@@ -148,10 +149,11 @@ def _hashes(connection: Connection, image: str) -> tuple[str, str | None]:
 
 
 def _erase_caches(workspace: Workspace, hashes: list[str]) -> None:
-    """Features go one by one. Whatever else is cached may blend many images, so all of it goes."""
+    """Features and embeddings go one by one. Anything else may blend many images, so all of it goes."""
     cache.erase(workspace.cache_dir, hashes)
+    index.erase(workspace, hashes)
     for path in workspace.cache_dir.iterdir():
-        if not path.name.startswith(cache.FILE_NAME):
+        if not path.name.startswith(cache.FILE_NAME) and path != index.index_path(workspace):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     (workspace.root / "report.html").unlink(missing_ok=True)  # it embeds thumbnails
     _scrub(workspace.cache_dir / cache.FILE_NAME, "PRAGMA wal_checkpoint(TRUNCATE)")

@@ -9,6 +9,7 @@ from core.audits.lightness.audit import audit_lightness
 from core.curation.duplicates.dedupe import dedupe
 from core.curation.shortcuts.audit import audit_shortcuts
 from core.curation.splits.assign import split
+from core.curation.splits.look_alikes import find_look_alikes
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions
 from core.detectors import recipes
@@ -80,7 +81,7 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
     _begin("Finding duplicates")
     journal.note(dedupe(workspace, hashes_only=hashes_only).sentence)
     _begin("Splitting")
-    journal.note(*split(workspace, hold_out).sentences)
+    journal.note(*find_look_alikes(workspace).sentences, *split(workspace, hold_out).sentences)
     _begin("Auditing shortcuts")
     journal.note(shortcuts.sentence(audit_shortcuts(workspace)))
     _begin("Training")
