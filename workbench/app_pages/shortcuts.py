@@ -5,6 +5,7 @@ from html import escape
 
 import plotly.graph_objects as go
 import streamlit as st
+from plotly.colors import hex_to_rgb
 
 from core.audits.evaluation.measure import is_external
 from core.audits.robustness.audit import stored_formats
@@ -16,7 +17,6 @@ from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.reporting import formats
 from core.reporting import shortcuts as view
-from core.reporting.blocks import Table
 from core.reporting.column_shortcuts import column_blocks
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
@@ -32,7 +32,7 @@ LIMITS = {
     "jpeg_quality": ("JPEG quality", 100),
     "per_generator": ("Most per generator", None),
 }
-FORMATS = {"auto": "Same, if enough remain", "same": "Always the same", "any": "Any"}
+FORMATS = {"auto": "Same if possible", "same": "Always the same", "any": "Any"}
 
 workspace = session.workspace()
 
@@ -84,6 +84,11 @@ def show_classes(prop: FileProperty) -> None:
     st.caption("Click a bar to see its images. Below: the counts for each generator and source.")
 
 
+def clear(label: str) -> str:
+    """A class's colour made transparent, so that a scale fades into a light or a dark page."""
+    return "rgba({}, {}, {}, 0)".format(*hex_to_rgb(COLOURS[label]))
+
+
 def show_origins(prop: FileProperty) -> None:
     largest = sorted(prop.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
     largest.sort(key=lambda spread: spread.label)
@@ -92,7 +97,7 @@ def show_origins(prop: FileProperty) -> None:
         y=[f"{escape(spread.origin, quote=False)} ({spread.label})" for spread in largest],
         z=[[sign[s.label] * count / sum(s.counts) for count in s.counts] for s in largest],
         text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in largest],
-        colorscale=[COLOURS["real"], "rgba(128,128,128,0)", COLOURS["fake"]],
+        colorscale=[(0, COLOURS["real"]), (0.5, clear("real")), (0.5, clear("fake")), (1, COLOURS["fake"])],
         zmin=-1,
         zmax=1,
         texttemplate="%{text}",
@@ -195,7 +200,7 @@ if audit.together.value is None:
     st.page_link("app_pages/add_images.py", label="Add images", icon=":material/add_photo_alternate:")
     st.stop()
 show_strengths(audit)
-show((block for block in column_blocks(audit) if isinstance(block, Table)), "columns")
+show(column_blocks(audit), "columns")
 
 st.subheader("How the classes differ")
 properties = {prop.title: prop for prop in audit.properties}
