@@ -52,9 +52,9 @@ def value_bins(column: OwnColumn, values: Sequence[Value | None], *, names: bool
         for name, low, high in _periods(ordered[0], ordered[-1]) if column.kind == "time" else _ranges(known):
             start = 0 if low is None else np.searchsorted(ordered, low)
             end = len(ordered) if high is None else np.searchsorted(ordered, high)
-            bounds = (None if bound is None else str(bound) for bound in (low, high))
+            least, most = (None if bound is None else str(bound) for bound in (low, high))
             positions = sorted(position for value in ordered[start:end] for position in places[value])
-            parts.append((name, ColumnFilter(column.name, (), *bounds), positions))
+            parts.append((name, ColumnFilter(column.name, (), least, most), positions))
     parts.append((NONE, ColumnFilter(column.name, (NONE,)), empty or []))
     return [ValueBin(name, condition, np.array(found)) for name, condition, found in parts if found]
 

@@ -62,7 +62,7 @@ def only(name: str, texts: tuple[str, ...]) -> str:
 def typed(name: str, texts: tuple[str, ...], hint: Any) -> object:
     """The value for a field with this type hint, which has a tuple in it if the field takes several."""
     kind, *others = get_args(hint)
-    if not (several := tuple in map(get_origin, others)):
+    if not (several := any(get_origin(other) is tuple for other in others)):
         only(name, texts)
     if name.endswith("_added") and not re.fullmatch(r"\d{4}(-\d\d){0,2}", texts[0]):
         if time := to_time(texts[0]):
