@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from core.cli import audits, curate, data, detect, downloads, flow, manifest, models, review, servers
+from core.cli import audits, curate, data, detect, downloads, flow, manifest, models, review, search, servers
 from core.cli.terminal import printable
 from core.errors import FauxlensError
 from core.workspace import WORKSPACE_VARIABLE
@@ -20,9 +20,9 @@ audit = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Audit the data, the labels or a model."
 )
 
-for module in (flow, data, curate, detect, audits, review, models, manifest, downloads, servers):
+for module in (flow, data, curate, detect, audits, review, search, models, manifest, downloads, servers):
     app.add_typer(module.app)
-for module in (curate, audits, review):
+for module in (curate, audits, review, search):
     audit.add_typer(module.audit)
 app.add_typer(audit, name="audit")
 
