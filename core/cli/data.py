@@ -121,13 +121,17 @@ def ingest(
 
 @app.command()
 def split(hold_out: HoldOut = None, as_json: AsJson = False) -> None:
-    """Assign train, val and test, keeping duplicates together.
+    """Assign train, val and test, keeping duplicates and look-alikes together.
 
     \b
     fauxlens split --hold-out midjourney
     """
     from core.curation.splits.assign import split
+    from core.curation.splits.look_alikes import find_look_alikes
+    from core.progress import say
 
+    for sentence in find_look_alikes(workspace()).sentences:
+        say(sentence)
     report(split(workspace(), hold_out or ()), as_json, lambda done: "\n".join(done.sentences))
 
 
