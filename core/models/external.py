@@ -4,12 +4,11 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import insert, select
 
-from core.datasets.cells import value
 from core.datasets.matching import PathIndex
-from core.datasets.tables import PATH_HEADERS, Record, read_table
 from core.errors import FauxlensError, UsageError
 from core.manifest.database import reading, writing
 from core.manifest.pictures import files
@@ -19,12 +18,12 @@ from core.parallel import batched
 from core.wording import counted
 from core.workspace import Workspace
 
+if TYPE_CHECKING:
+    from core.datasets.tables import Record
+
 EXTERNAL = "predictions"
 """The recipe of a model that is only a table of another detector's scores."""
-_COLUMNS = {
-    "path": PATH_HEADERS,
-    "probability": ("probability", "fake_probability", "prob_fake", "p_fake", "prob", "score"),
-}
+_PROBABILITY = ("probability", "fake_probability", "prob_fake", "p_fake", "prob", "score")
 # Identical files may score a little apart in different batches.
 _SAME = 0.01
 
@@ -49,11 +48,14 @@ def import_predictions(
     workspace: Workspace, table: Path, name: str, threshold: float = 0.5
 ) -> ImportedScores:
     """Record a table of paths and probabilities of fake as a model, whole or not at all."""
+    from core.datasets.cells import value  # these import pandas, which most commands do not need
+    from core.datasets.tables import PATH_HEADERS, read_table
+
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII) or name in ("champion", "starter"):
         raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
     if not 0 <= threshold <= 1:
         raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
-    records = read_table(table, _COLUMNS).records()
+    records = read_table(table, {"path": PATH_HEADERS, "probability": _PROBABILITY}).records()
     rows = [record for record in records if value(record.cells["probability"])]
     with workspace.lock():
         scores, unmatched = _match(workspace, table, rows)
@@ -74,7 +76,7 @@ def import_predictions(
     return ImportedScores(name, len(scores), unmatched, len(records) - len(rows))
 
 
-def _match(workspace: Workspace, table: Path, rows: list[Record]) -> tuple[dict[int, float], int]:
+def _match(workspace: Workspace, table: Path, rows: list["Record"]) -> tuple[dict[int, float], int]:
     """Each picture's score, and the number of rows that match no image.
 
     Two encodings of a picture may score differently. Its first file's score counts, whatever the rows' order.

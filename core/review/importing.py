@@ -12,7 +12,6 @@ from core.manifest.decisions import INSERT_DECISION
 from core.manifest.inputs import digest
 from core.manifest.labels import History, apply_decisions, histories, in_force, outcome, standing
 from core.manifest.tables.decisions import Decision
-from core.review.decision_tables import read_decisions
 from core.review.reviewers import name_key
 from core.workspace import Workspace
 
@@ -43,6 +42,8 @@ def import_decisions(
     `reviewer` and `picked` are for rows that give none. Whoever made the table may have looked only at what
     some detector flagged, even if this workspace has no model, so the default is picked by score.
     """
+    from core.review.decision_tables import read_decisions  # imports pandas, which most commands do not need
+
     with reading(workspace) as connection:
         rows, unmatched = read_decisions(connection, table, reviewer, picked)
     exported = defaultdict(set)

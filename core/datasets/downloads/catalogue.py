@@ -13,7 +13,6 @@ from core.datasets.downloads.sources import Archive, Links, Place, Shard, Source
 from core.datasets.downloads.transfer import DownloadSession, Remote
 from core.datasets.roots import RootOptions
 from core.datasets.scan import IMAGE_SUFFIXES
-from core.datasets.tables import read_table
 from core.errors import FauxlensError, UsageError
 
 T = TypeVar("T")
@@ -106,6 +105,8 @@ def _ai_vs_real(request: Request) -> list[Source]:
 
 
 def _ntire_layout(table: Path, subset: str = "") -> Layout:
+    from core.datasets.tables import read_table  # imports pandas, which listing the sets does not need
+
     places = {"0": Place("real", subset), "1": Place("fake", subset)}
     rows = read_table(table, {"image_name": (), "label": ()}).records()
     if odd := next((row for row in rows if row.cells["label"] not in places), None):
