@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from core.features.embeddings import EXTRACTOR, WIDTH, Vectors
+from core.features.embeddings import WIDTH, Vectors
+from core.features.presets import AUTO
 from core.manifest.tables.images import Picture
 from core.workspace import Workspace
 
@@ -51,7 +52,7 @@ def blocks(count: int, size: int) -> Iterator[slice]:
 
 
 def index_path(workspace: Workspace) -> Path:
-    return workspace.cache_dir / f"embeddings-{EXTRACTOR.key}.bin"
+    return workspace.cache_dir / f"embeddings-{AUTO.key}.bin"
 
 
 def open_index(workspace: Workspace, connection: Connection) -> EmbeddingIndex:

@@ -14,7 +14,8 @@ from core.curation.search.query import search
 from core.datasets.ingest import ingest
 from core.errors import UsageError
 from core.features import extraction
-from core.features.embeddings import EXTRACTOR, unit
+from core.features.embeddings import unit
+from core.features.presets import AUTO
 from core.features.samples import Sample
 from core.maintenance.forget import forget
 from core.manifest.filters import ImageFilter
@@ -64,7 +65,7 @@ def test_one_pass_serves_the_detector_and_the_index_and_only_new_images_are_read
     rows = [row for row in images(workspace) if "gone" not in row.path]
     monkeypatch.setattr(Sample, "load", lambda *_: pytest.fail("an image was read again"))
     samples = [Sample(row.path, 200, row.sha256, row.sha256) for row in rows]
-    features = extraction.extract(EXTRACTOR, samples, 95, workspace.cache_dir)
+    features = extraction.extract(AUTO, samples, 95, workspace.cache_dir)
     stored = image_embeddings(workspace, [row.image_id for row in rows])
     assert np.diag(stored @ unit(features[:, -512:]).T) == pytest.approx(1, abs=0.002)
 
