@@ -2,63 +2,76 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, File, HTTPException, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from core.api.access import Guard, Refusal, foreign_host, foreign_origin, is_loopback
-from core.api.scorer import Answer, Scorer
+from core.api.scorer import MAX_MEGAPIXELS, Answer, Scorer
+from core.detectors.added.detector import DetectorError
 from core.errors import FauxlensError, UsageError
 from core.workspace import Workspace
 
-T = TypeVar("T")
 TOKEN_VARIABLE = "FAUXLENS_TOKEN"
 MIN_TOKEN = 16
 MAX_BODY_BYTES = 50 << 20
 _TOO_LARGE = "The request is over the limit of 50 MB."
 _OPEN = ("/health", "/docs", "/openapi.json")  # for probes and browsers; they tell nothing of the workspace
+_DOCS_FILES = "/docs/static"
 _STATUSES: dict[int | str, dict[str, Any]] = {
     400: {"description": "The image is empty or damaged."},
-    413: {"description": "Over 50 MB in all, or over 200 megapixels."},
+    413: {"description": "Over 50 MB in all, or over the service's limit of megapixels."},
     415: {"description": "Not an image, or not a multipart form."},
+    500: {"description": "A detector that was added from elsewhere failed on this request."},
     503: {"description": "No model can be loaded."},
 }
 
 
-def create_app(workspace: Workspace, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def create_app(
+    workspace: Workspace,
+    host: str = "127.0.0.1",
+    token: str | None = None,
+    *,
+    model: str | None = None,
+    max_megapixels: int = MAX_MEGAPIXELS,
+) -> FastAPI:
     """The service for an address. Any but loopback needs a token; a token, once set, is needed on any."""
     if (token or not is_loopback(host)) and len(token or "") < MIN_TOKEN:
         raise UsageError(
             f"Set {TOKEN_VARIABLE} to a secret of at least {MIN_TOKEN} characters. "
             "Only a service on 127.0.0.1 may go without one."
         )
-    # One thread decodes and scores: memory then holds one request's pictures, and the event loop stays free.
-    scorer, worker = Scorer(workspace), ThreadPoolExecutor(1)
-
-    async def work(function: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.wrap_future(worker.submit(function, *arguments))
+    scorer = Scorer(workspace, model, max_megapixels)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with worker:
-            worker.submit(scorer.model)
+        with closing(scorer):
+            scorer.model()
             yield
 
-    app = FastAPI(title="Fauxlens", version=version("fauxlens"), lifespan=lifespan, redoc_url=None)
+    app = FastAPIOffline(
+        title="Fauxlens",
+        version=version("fauxlens"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url=_DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None},  # else the page sends its address to swagger.io
+    )
     app.add_middleware(_BodyLimit)
     app.add_middleware(Guard, check=partial(_check, token))
     app.add_exception_handler(FauxlensError, lambda _, error: JSONResponse({"detail": str(error)}, 503))
+    app.add_exception_handler(DetectorError, lambda _, error: JSONResponse({"detail": str(error)}, 500))
     app.add_exception_handler(RequestValidationError, _no_file)
     signed = [Depends(HTTPBearer(auto_error=False))] if token else []  # only so that /docs asks for it
 
@@ -68,9 +81,9 @@ def create_app(workspace: Workspace, host: str = "127.0.0.1", token: str | None 
         return {"status": "ok", "model_loaded": scorer.loaded}
 
     @app.get("/model", dependencies=signed, responses={503: _STATUSES[503]})
-    async def model() -> dict[str, Any]:
-        """The model that `/predict` uses now: the champion, or the starter while there is none."""
-        current = await work(scorer.model)
+    async def current_model() -> dict[str, Any]:
+        """The model that `/predict` uses now: the one named at start, the champion, or else the starter."""
+        current = await asyncio.wrap_future(scorer.model())
         return {"model": current.name, **current.card.model_dump(mode="json", exclude={"history"})}
 
     @app.post("/predict", dependencies=signed, responses=_STATUSES)
@@ -85,7 +98,7 @@ def create_app(workspace: Workspace, host: str = "127.0.0.1", token: str | None 
         if not (uploads := [*(file or ()), *(files or ())]):
             multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
             raise HTTPException(400 if multipart else 415, _USAGE)
-        answers = await work(scorer.score, uploads)
+        answers = await asyncio.wrap_future(scorer.score(uploads))
         if files or len(answers) > 1:
             return answers
         if answers[0].status != 200:
@@ -107,7 +120,8 @@ def _check(token: str | None, scope: Scope) -> Refusal | None:
         return foreign_host(scope) or foreign_origin(scope)
     scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
     right = scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())
-    return None if right or scope["path"] in _OPEN else Refusal(401, "Send `Authorization: Bearer TOKEN`.")
+    is_open = scope["path"] in _OPEN or scope["path"].startswith(f"{_DOCS_FILES}/")
+    return None if right or is_open else Refusal(401, "Send `Authorization: Bearer TOKEN`.")
 
 
 @dataclass(frozen=True)

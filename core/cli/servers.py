@@ -41,6 +41,12 @@ def ui(
 def serve(
     host: Host = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    model: Annotated[
+        str | None, typer.Option(help="A model's name or folder. [default: the champion, else the starter]")
+    ] = None,
+    max_megapixels: Annotated[
+        int | None, typer.Option(min=1, max=200, help="Refuse larger images, to bound memory. [default: 70]")
+    ] = None,
 ) -> None:
     """Score images over HTTP with the champion. Off loopback, set FAUXLENS_TOKEN.
 
@@ -50,9 +56,16 @@ def serve(
     """
     import uvicorn
 
+    from core.api.scorer import MAX_MEGAPIXELS
     from core.api.service import TOKEN_VARIABLE, create_app
+    from core.models import registry
 
-    service = create_app(workspace := Workspace.current(), host, os.environ.get(TOKEN_VARIABLE))
-    if not workspace.exists():
-        say(f"There is no workspace at {workspace.root}, so the starter model scores.")
+    workspace, token = Workspace.current(), os.environ.get(TOKEN_VARIABLE)
+    limit = max_megapixels or MAX_MEGAPIXELS
+    service = create_app(workspace, host, token, model=model, max_megapixels=limit)
+    folder = registry.folder(workspace, model)  # a wrong name stops it here
+    if model is None and folder == registry.STARTER_FOLDER:
+        say(f"There is no champion in {workspace.root}, or it is the starter. The starter model scores.")
+    else:
+        say(f"The model in {folder} scores.")
     uvicorn.run(service, host=host, port=port, server_header=False)

@@ -1,19 +1,26 @@
 import asyncio
+import io
+import re
 import shutil
 import struct
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
+from starlette.datastructures import UploadFile
 
 from core.api import scorer
 from core.api.service import create_app
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
+from core.detectors.added.detector import DetectorError
 from core.errors import UsageError
+from core.imaging import loader
 from core.imaging.edits import encode
 from core.models import registry
 from core.models.promotion import promote
@@ -155,3 +162,70 @@ def test_off_loopback_it_needs_a_token(trained, jpeg):
         assert client.get("/model", headers=header).status_code == 401
     assert client.get("/model", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
     assert client.get("/health").status_code == client.get("/openapi.json").status_code == 200
+
+
+def scored_together(service, uploads, monkeypatch):
+    """Send requests while the service is busy. Gives their answers, and the files of each later batch."""
+    begun, finish, batches = threading.Event(), threading.Event(), []
+
+    def watched(model, paths):
+        begun.set()
+        assert finish.wait(60)
+        batches.append(len(paths))
+        if any(path.read_bytes().endswith(b"crash") for path in paths):
+            raise DetectorError("It crashed.")
+        return score_paths(model, paths)
+
+    monkeypatch.setattr(scorer, "score_paths", watched)
+    with closing(service):
+        service.score([UploadFile(io.BytesIO(uploads[0]))])
+        assert begun.wait(60)
+        answers = [service.score([UploadFile(io.BytesIO(data))]) for data in uploads]
+        finish.set()
+    return answers, batches[1:]
+
+
+def test_waiting_requests_share_batches_within_the_pixel_limit(trained, photo, tmp_path, monkeypatch):
+    uploads = [encode(photo(n, (600, 500)), "JPEG") for n in range(5)]
+    answers, batches = scored_together(scorer.Scorer(trained, None, 1), uploads, monkeypatch)
+    assert batches == [3, 2]
+    for data, answer in zip(uploads, answers, strict=True):
+        (tmp_path / "a.jpg").write_bytes(data)
+        [alone] = score_paths(registry.load(trained, None), [tmp_path / "a.jpg"])
+        assert answer.result()[0].probability == pytest.approx(alone.probability, abs=1e-9)
+
+
+def test_a_request_that_fails_does_not_fail_its_batch(trained, jpeg, monkeypatch):
+    answers, _ = scored_together(scorer.Scorer(trained, None, 9), [jpeg, jpeg + b"crash", jpeg], monkeypatch)
+    assert isinstance(answers[1].exception(), DetectorError)
+    assert [answers[n].result()[0].status for n in (0, 2)] == [200, 200]
+
+
+def test_an_image_over_the_limit_is_refused_before_it_is_decoded(trained, monkeypatch):
+    vast = encode(Image.new("1", (1100, 1000)), "PNG")
+    damaged = vast[:33] + struct.pack(">I", 3) + b"tEXta\0b" + bytes(4) + vast[33:]  # a wrong checksum
+    monkeypatch.delattr(loader, "decode")
+    with TestClient(create_app(trained, max_megapixels=1), base_url="http://localhost") as client:
+        for data in (vast, damaged):
+            answer = client.post("/predict", files={"file": data})
+            assert answer.status_code == 413 and "1 megapixel" in answer.json()["detail"]
+
+
+def test_a_named_model_or_a_copied_folder_scores_instead_of_the_champion(trained, tmp_path):
+    copied = shutil.copytree(trained.models_dir / "forensic-1", tmp_path / "copies" / "mine")
+    promote(trained, registry.with_threshold(trained, None, "fixed:0.9"))
+
+    def served(workspace, **options):
+        with TestClient(create_app(workspace, **options), base_url="http://localhost") as client:
+            return client.get("/model").json()
+
+    assert served(trained, model="forensic-1")["model"] == "forensic-1"
+    assert served(trained, model=str(copied))["model"] == served(Workspace(copied))["model"] == "mine"
+    assert "--model" in served(Workspace(copied.parent))["detail"]
+
+
+def test_the_docs_page_loads_only_from_the_service_even_with_a_token(trained):
+    client = TestClient(create_app(trained, "0.0.0.0", TOKEN))
+    addresses = re.findall(r'(?:src|href)="(.*?)"', client.get("/docs").text)
+    assert len(addresses) == 3
+    assert all(address.startswith("/docs/") and client.get(address).is_success for address in addresses)
