@@ -11,7 +11,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from core.detectors.calibration import Calibration
 from core.detectors.ensemble import Ensemble, Member
@@ -51,6 +51,10 @@ def files(photo, tmp_path):
     photo(3, (300, 200)).save(tmp_path / "turned.jpg", exif=turned)
     ImageOps.expand(photo(4, 120), 25, "white").save(tmp_path / "framed.png")
     Image.merge("RGBA", [*photo(5).split(), photo(6).convert("L")]).save(tmp_path / "clear.png")
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    photo(7).save(tmp_path / "srgb.jpg", icc_profile=srgb)
+    photo(8).save(tmp_path / "profile.jpg", icc_profile=swapped)
     return sorted(tmp_path.glob("*.*g"))
 
 
