@@ -27,10 +27,7 @@ TINY = 1e-12
 
 
 def image_tower(backbone: Backbone, weights: Path) -> onnx.ModelProto:
-    """From `pixels` [image, row, column, colour] to the backbone's parts, each [image, place, channel].
-
-    `pooling` [place, patch] makes the places: a row of equal shares gives the mean, the identity every patch.
-    """
+    """From `pixels` [image, row, column, colour] to `features` [image, feature]."""
     graph = Graph()
     tower = _Tower(graph, weights, "visual.")
     wanted = [_module(backbone, layer, tower.depth) for layer in backbone.layers]
@@ -38,7 +35,6 @@ def image_tower(backbone: Backbone, weights: Path) -> onnx.ModelProto:
     patch = kernels.shape[-1]
     side = backbone.size // patch
     pixels = graph.input("pixels", np.uint8, ["image", backbone.size, backbone.size, 3])
-    pooling = graph.input("pooling", np.float32, ["place", side**2])
 
     scaled = graph.op(
         "Sub", graph.op("Cast", pixels, to=onnx.TensorProto.FLOAT), 255 * np.array(backbone.mean)
@@ -67,9 +63,10 @@ def image_tower(backbone: Backbone, weights: Path) -> onnx.ModelProto:
             continue
         normal = graph.op("LayerNormalization", blocks[block][inner], np.ones(tower.width_of(inner)))
         read = [] if layer.endswith(MEAN_ONLY) else [graph.slice(normal, 1, 0, 1)]
-        read += [] if layer.endswith(TOKEN_ONLY) else [graph.op("MatMul", pooling, graph.slice(normal, 1, 1))]
+        read += [] if layer.endswith(TOKEN_ONLY) else [graph.op("ReduceMean", graph.slice(normal, 1, 1), [1])]
         parts += read if inner == ".mlp.act" else map(tower.rotated, read)
-    return graph.model({f"part_{n}": part for n, part in enumerate(parts)}, ["image", None, None])
+    features = graph.op("Flatten", graph.op("Concat", *parts, axis=2))
+    return graph.model({"features": features}, ["image", None])
 
 
 def text_tower(weights: Path) -> onnx.ModelProto:

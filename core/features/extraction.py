@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from core.errors import UnreadableImageError
 from core.features import cache, runtime
 from core.features.cache import Vector
-from core.features.extractor import Extractor
+from core.features.extractor import Backbone, Extractor
 from core.features.samples import Sample, equalised
 from core.parallel import batched, parallel_map
 from core.progress import progress
@@ -39,24 +39,6 @@ def extract(
     for index, vector in vectors.items():
         rows[index] = vector
     return rows
-
-
-def places(
-    extractor: Extractor, views: Sequence[Sequence[NDArray[np.uint8]]], pooled: bool = False
-) -> list[NDArray[np.float32]]:
-    """Each layer's class token and its answer at each place, as parts shaped [image, place, channel].
-
-    `views` has what `Extractor.views` made of each image. A vector is its parts' means, joined.
-    """
-    parts = []
-    for backbone, batch in zip(extractor.backbones, zip(*views, strict=True), strict=True):
-        if backbone.precision == "int8":
-            parts += runtime.parts(backbone, np.stack(batch), pooled)
-        else:
-            from core.features import network
-
-            parts += network.parts(backbone, np.stack(batch), pooled)
-    return parts
 
 
 @contextmanager
@@ -100,5 +82,14 @@ def _compute(
             passes[index] = (quality or cache.NO_PASS) if picture.lossless else cache.LOSSY
     if not views:
         return []
-    vectors = np.concatenate(places(extractor, views, pooled=True), 2)[:, 0].astype(np.float16)
-    return list(zip(passes, passes.values(), vectors, strict=True))
+    batches = zip(extractor.backbones, zip(*views, strict=True), strict=True)
+    vectors = np.hstack([_features(backbone, np.stack(batch)) for backbone, batch in batches])
+    return list(zip(passes, passes.values(), vectors.astype(np.float16), strict=True))
+
+
+def _features(backbone: Backbone, views: NDArray[np.uint8]) -> NDArray[np.float32]:
+    if backbone.precision == "int8":
+        return runtime.features(backbone, views)
+    from core.features import network
+
+    return network.features(backbone, views)

@@ -40,23 +40,26 @@ def one_thread_each(batches: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@torch.inference_mode()
 def places(extractor: Extractor, views: Sequence[Sequence[NDArray[np.uint8]]]) -> list[torch.Tensor]:
-    """Each layer's class token, if it has one, and its answer at each place: [image, place, channel]."""
-    batches = zip(extractor.backbones, zip(*views, strict=True), strict=True)
-    return [torch.tensor(part) for b, batch in batches for part in parts(b, np.stack(batch), pooled=False)]
+    """What `_parts` gives for each backbone."""
+    dtype, found = backbones.fast_dtype(), []
+    for backbone, batch in zip(extractor.backbones, zip(*views, strict=True), strict=True):
+        with backbones.using_device():
+            pixels = torch.tensor(np.stack(batch)).to(backbones.device())
+            found += [part.cpu() for part in _parts(_network(backbone, dtype), backbone, pixels, dtype)]
+    return found
 
 
 @torch.inference_mode()
-def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[NDArray[np.float32]]:
-    """See `extraction.places`. With `pooled`, each part has one place, which is the mean of all."""
+def features(backbone: Backbone, views: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """One vector for each view."""
     dtype = backbones.fast_dtype()
     with backbones.using_device(), _loading:
         network = _network(backbone, dtype)
     try:
         with backbones.using_device():
-            found = read_layers(network, backbone, torch.tensor(views).to(backbones.device()), dtype)
-            found = [part.mean(1, True, dtype=torch.float32) if pooled else part.float() for part in found]
-            return [part.cpu().numpy() for part in found]
+            return pooled(network, backbone, torch.tensor(views).to(backbones.device()), dtype).cpu().numpy()
     except (AssertionError, LookupError, RuntimeError) as error:
         raise FauxlensError(
             f"{backbone.name} cannot be read at {backbone.size} px and {list(backbone.layers)}: "
@@ -64,10 +67,15 @@ def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[ND
         ) from error
 
 
-def read_layers(
-    network: Any, backbone: Backbone, views: torch.Tensor, dtype: torch.dtype
-) -> list[torch.Tensor]:
-    """The parts that a network from `hooked` gives for bytes shaped [image, row, column, colour]."""
+def pooled(network: Any, backbone: Backbone, views: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """The vectors that a network from `hooked` gives for bytes shaped [image, row, column, colour]."""
+    return torch.cat(
+        [part.mean(1, dtype=torch.float32) for part in _parts(network, backbone, views, dtype)], 1
+    )
+
+
+def _parts(network: Any, backbone: Backbone, views: torch.Tensor, dtype: torch.dtype) -> list[torch.Tensor]:
+    """Each layer's class token, if it has one, and its answer at each place: [image, place, channel]."""
     pixels = views / 255
     pixels = (pixels - pixels.new_tensor(backbone.mean)) / pixels.new_tensor(backbone.std)
     pixels = pixels.permute(0, 3, 1, 2).to(dtype)
@@ -96,7 +104,7 @@ def read_layers(
 
 
 def hooked(backbone: Backbone) -> Any:
-    """The network on the CPU, ready for `read_layers`."""
+    """The network on the CPU, ready for `pooled`."""
     # Drawing random weights, only to overwrite them, is two thirds of the time that a ViT takes to load.
     plain_vit = timm.models.is_model_in_modules(backbone.name, ["vision_transformer"])
     options: dict[str, Any] = {"weight_init": "skip"} if plain_vit else {}

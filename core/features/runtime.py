@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 # Raise this when `clip_graph` writes another graph. If the features change too, give it a new `precision`.
-REVISION = 1
+REVISION = 2
 _loading = threading.Lock()
 
 
@@ -38,19 +38,11 @@ def session(model: Path | bytes, threads: int = 0) -> "InferenceSession":
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def parts(backbone: Backbone, views: NDArray[np.uint8], pooled: bool) -> list[NDArray[np.float32]]:
-    """See `extraction.places`. Each image runs alone on one core, which is as fast as a batch."""
+def features(backbone: Backbone, views: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """One vector for each view. Each runs alone on one core, which is as fast as a batch."""
     with _loading:
         tower = _tower(backbone)
-    patches = tower.get_inputs()[1].shape[1]
-    pooling = mean_pooling(patches) if pooled else np.eye(patches, dtype=np.float32)
-    each = [tower.run(None, {"pixels": view[None], "pooling": pooling}) for view in views]
-    return [np.concatenate(part) for part in zip(*each, strict=True)]
-
-
-def mean_pooling(patches: int) -> NDArray[np.float32]:
-    """The image tower's `pooling` that gives the mean over all patches."""
-    return np.full((1, patches), 1 / patches, np.float32)
+    return np.concatenate([tower.run(None, {"pixels": view[None]})[0] for view in views])
 
 
 def text_embedding(clip: WeightsFile, tokens: Sequence[int]) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from onnx import numpy_helper
 
 from core.errors import FauxlensError
 from core.features import backbones, network, presets, runtime, weights
-from core.features.extraction import extract, places
+from core.features.extraction import extract
 from core.features.extractor import Extractor
 from core.features.samples import Sample
 from core.imaging.loader import DecodedImage
@@ -47,29 +47,21 @@ def converted_files(tmp_path, monkeypatch):
     return files
 
 
-def test_every_kind_of_layer_is_close_to_timms_at_each_place(views, monkeypatch):
+def test_every_kind_of_layer_is_close_to_timms(views, monkeypatch):
     monkeypatch.setattr(backbones, "fast_dtype", lambda: torch.float32)
-    layers = (
-        "blocks.3",
-        "blocks.5.mlp.act:mean",
-        "blocks.6.attn:cls",
-        "blocks.7.mlp",
-        "blocks.11:cls",
-        "output",
-    )
-    expected = network.parts(clip(*layers, precision="float"), views, pooled=False)
-    found = runtime.parts(clip(*layers), views, pooled=False)
-    assert [part.shape for part in found] == [part.shape for part in expected]
+    layers = "blocks.3", "blocks.5.mlp.act:mean", "blocks.6.attn:cls", "blocks.7.mlp:mean", "output"
+    ends = np.cumsum([768, 768, 3072, 768, 768])
+    expected = np.split(network.features(clip(*layers, precision="float"), views), ends, axis=1)
+    found = np.split(runtime.features(clip(*layers), views), ends, axis=1)
+    assert found[-1].shape == (3, 512)
     assert all(np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b) for a, b in zip(found, expected, strict=True))
 
 
-def test_a_vector_is_the_mean_of_its_places_whatever_else_is_in_the_batch(photo):
-    extractor, images = Extractor(backbones=[SHALLOW]), [photo(seed, 60) for seed in range(5)]
-    samples = [Sample.of(DecodedImage(image, "JPEG", 60, 60, lossless=False)) for image in images]
-    together = extract(extractor, samples, None, None)
-    assert np.array_equal(together, np.vstack([extract(extractor, [s], None, None) for s in samples]))
-    means = np.hstack([part.mean(1) for part in places(extractor, [extractor.views(i) for i in images])])
-    assert together == pytest.approx(means, rel=1e-3, abs=1e-4)
+def test_a_vector_does_not_depend_on_the_other_images(photo):
+    extractor = Extractor(backbones=[SHALLOW])
+    samples = [Sample.of(DecodedImage(photo(n, 60), "JPEG", 60, 60, lossless=False)) for n in range(5)]
+    alone = [extract(extractor, [sample], None, None) for sample in samples]
+    assert np.array_equal(extract(extractor, samples, None, None), np.vstack(alone))
 
 
 def test_no_pair_of_products_overflows_16_bits():
@@ -80,21 +72,21 @@ def test_no_pair_of_products_overflows_16_bits():
 
 
 def test_it_converts_once_and_again_after_damage(views, converted_files, monkeypatch):
-    first = runtime.parts(SHALLOW, views, pooled=True)
+    first = runtime.features(SHALLOW, views)
     [file] = converted_files()
     with monkeypatch.context() as patch:
         patch.delattr(runtime, "converted")
-        assert np.array_equal(runtime.parts(SHALLOW, views, pooled=True), first)
+        assert np.array_equal(runtime.features(SHALLOW, views), first)
     whole = file.read_bytes()
     file.write_bytes(whole[:1_000_000] + bytes(1000) + whole[1_001_000:])
     converted_files()
-    assert np.array_equal(runtime.parts(SHALLOW, views, pooled=True), first)
+    assert np.array_equal(runtime.features(SHALLOW, views), first)
     assert converted_files() == [file] and file.read_bytes() == whole
 
 
 def test_it_scores_where_the_cache_cannot_be_written(views, converted_files, tmp_path):
     (tmp_path / "cache").write_text("a file, so that even root cannot make the folder")
-    assert np.isfinite(runtime.parts(SHALLOW, views, pooled=True)).all()
+    assert np.isfinite(runtime.features(SHALLOW, views)).all()
 
 
 def test_it_loads_no_torch_and_turns_telemetry_off():
@@ -102,7 +94,7 @@ def test_it_loads_no_torch_and_turns_telemetry_off():
 import os, sys, numpy
 from core.features import extraction, extractor
 backbone = extractor.Backbone.model_validate_json({SHALLOW.model_dump_json()!r})
-extraction.places(extractor.Extractor(backbones=[backbone]), [[numpy.zeros((48, 48, 3), "u1")]])
+extraction._features(backbone, numpy.zeros((1, 48, 48, 3), "u1"))
 print("torch" in sys.modules, os.environ["ORT_DISABLE_TELEMETRY"])"""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     root = Path(__file__).parents[2]
@@ -111,9 +103,9 @@ print("torch" in sys.modules, os.environ["ORT_DISABLE_TELEMETRY"])"""
 
 def test_what_int8_cannot_read_is_named(views):
     with pytest.raises(FauxlensError, match=r"no layer 'blocks\.12'"):
-        runtime.parts(clip("blocks.12"), views, pooled=True)
+        runtime.features(clip("blocks.12"), views)
     with pytest.raises(FauxlensError, match="cannot run in int8"):
-        runtime.parts(SHALLOW.model_copy(update={"name": "resnet18.tv_in1k"}), views, pooled=True)
+        runtime.features(SHALLOW.model_copy(update={"name": "resnet18.tv_in1k"}), views)
 
 
 def test_the_environment_can_force_the_cpu(monkeypatch):
@@ -133,7 +125,7 @@ def test_running_out_of_memory_is_not_blamed_on_the_size(views, monkeypatch):
 
     monkeypatch.setattr(network, "_network", lambda *_: full)
     with pytest.raises(FauxlensError, match="ran out of memory") as raised:
-        network.parts(clip("blocks.0", precision="float"), views, pooled=True)
+        network.features(clip("blocks.0", precision="float"), views)
     assert "size" not in str(raised.value)
 
 

@@ -114,10 +114,7 @@ class _Writer:
 
             [features] = self.graph.include(networks.frozen(backbone), view)
         else:
-            tower = runtime.converted(backbone)
-            patches = tower.graph.input[1].type.tensor_type.shape.dim[1].dim_value
-            parts = self.graph.include(tower, view, runtime.mean_pooling(patches))
-            features = self.graph.op("Flatten", self.graph.op("Concat", *parts, axis=2))
+            [features] = self.graph.include(runtime.converted(backbone), view)
         return features
 
     def _fine_tuned(self, detector: Detector) -> str:

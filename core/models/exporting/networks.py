@@ -4,6 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import onnx
 import torch
@@ -19,11 +20,7 @@ from core.features.graph import OPSET
 def frozen(backbone: Backbone) -> onnx.ModelProto:
     """A probe's backbone, which gives its features."""
     hooked = network.hooked(backbone)
-
-    def features(pixels: Tensor) -> Tensor:
-        parts = network.read_layers(hooked, backbone, pixels, torch.float32)
-        return torch.cat([part.mean(1) for part in parts], 1)
-
+    features = partial(network.pooled, hooked, backbone, dtype=torch.float32)
     return _traced(backbone.name, hooked, features, backbone.size)
 
 
