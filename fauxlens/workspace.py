@@ -81,11 +81,15 @@ class Workspace:
         return found
 
     def split(self, hold_out: Sequence[str] | str = ()) -> Split:
-        """Find duplicates, and give new images a split. `hold_out` names generators or sources to test on."""
+        """Group duplicates and look-alikes, and give new images a split. `hold_out` names origins."""
         from core.curation.duplicates.dedupe import dedupe
         from core.curation.splits.assign import split
+        from core.curation.splits.look_alikes import find_look_alikes
+        from core.progress import say
 
         dedupe(self._workspace)
+        for sentence in find_look_alikes(self._workspace).sentences:
+            say(sentence)
         return split(self._workspace, _listed(hold_out))
 
     def run(

@@ -128,6 +128,15 @@ def test_a_model_scores_paths_and_images_in_order(project, uploads):
     assert scores["probability"].tolist() == pytest.approx([stored, np.nan, stored], nan_ok=True, abs=1e-6)
 
 
+def test_search_and_embeddings_agree(project):
+    images = project.images(country="DE", limit=4)
+    vectors = project.embeddings(images.iloc[[0, 1, 1]])
+    assert vectors.shape == (3, 512) and (vectors[1] == vectors[2]).all()
+    found = project.search(like=images["path"][0], limit=80, country="DE", max_price=10).set_index("image_id")
+    assert set(found.index) <= set(images["image_id"])
+    assert found["similarity"][images["image_id"][1]] == pytest.approx(vectors[0] @ vectors[1], abs=0.02)
+
+
 def test_a_frame_is_in_a_backup_and_leaves_with_a_forgotten_image(project, workspace, uploads):
     assert fauxlens.open(backup(workspace).path).ingest().unmatched_rows == 0
     forget(workspace, [uploads["path"][0]])
