@@ -44,7 +44,7 @@ def test_a_retrain_outlives_its_tab_and_a_rollback_pins(served, page):
     page.close()
     other.goto(f"{url}/models")
     expect(other.get_by_text("Retrain: done.")).to_be_visible(timeout=180_000)
-    expect(other.get_by_text("Of the images added on")).to_be_visible()
+    expect(other.get_by_text("Of the images that arrived on")).to_be_visible()
     other.get_by_role("button", name="See them, unsure first").click()
     other.wait_for_url("**/browse?*subset=*")
     other.goto(f"{url}/models")

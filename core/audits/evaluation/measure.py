@@ -1,7 +1,7 @@
 """A model measured on validation, test and every held-out set."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -57,7 +57,6 @@ class SplitResult:
     confusion: Confusion
     unsure: Estimate
     slices: list[Slice]
-    worst_slices: WorstSlices
     against_test_reals: bool
     """It has only fakes, so everything below sets them against the reals of `test`."""
     auc: Estimate
@@ -68,6 +67,7 @@ class SplitResult:
     curve: curves.Curve | None
     calibrated: curves.Reliability | None
     uncalibrated: curves.Reliability | None
+    worst_slices: WorstSlices = field(default_factory=lambda: WorstSlices(0, []))
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,6 @@ def _split(
         confusion(own.flagged, own.fake, own.groups),
         rate(own.unsure, own.groups),
         measure_slices(own, facets, seen),
-        worst_slices(own, [part for parts in facets for part in parts]),
         borrows,
         auc(ranked.probability, fake, groups),
         baseline(ranked.picture_id),
@@ -203,6 +202,7 @@ def _split(
         curves.curve(ranked) if both else None,
         curves.measure_reliability(ranked.probability, ranked) if both else None,
         None if raw is None else curves.measure_reliability(raw, ranked),
+        worst_slices(own, [part for parts in facets for part in parts]),
     )
 
 
