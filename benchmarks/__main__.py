@@ -46,6 +46,7 @@ def main() -> None:
         benchmark("service", field)
         benchmark("review_pages", cifake)
         benchmark("curation_scale", "metadata")
+        benchmark("own_columns", 1_000_000)
         for rows in (100_000, 1_000_000):
             benchmark("scale", rows)
 
