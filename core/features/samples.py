@@ -10,6 +10,9 @@ from core.imaging import edits, loader
 from core.imaging.containers import read_bytes, read_unchanged
 from core.imaging.loader import DecodedImage
 
+# The JPEG pass for a set without a single JPEG: about what cameras write.
+CAMERA_QUALITY = 95
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:

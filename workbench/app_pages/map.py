@@ -63,7 +63,7 @@ chart.plotly_chart(
 )
 with chart:
     tip = "New images are placed beside the nearest earlier ones. A new layout gives new subjects room."
-    job_button("Lay out the map again", ["review", "map"], "map", primary=False, tip=tip)
+    job_button("Lay out the map again", ["review", "map"], "layout", primary=False, tip=tip)
 with preview:
     if chosen := view.inside(shown, lasso):
         ids, label = [image.image_id for image in chosen], f"Browse and label {counted(len(chosen), 'image')}"

@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import rel_entr
 from scipy.stats import hypergeom
 
+from core.features.embeddings import unit
 from core.stats.estimate import Array
 
 MOST_PROPOSED = 4  # by each half
+COMPONENTS = 32
 SEEDS = 100  # errors that a region may grow from
 MOST_SEARCHED = 10_000  # images of a half
 MIN_ERRORS = 3
@@ -41,12 +43,12 @@ def propose_regions(vectors: Array, wrong: Array, groups: Array) -> list[Region]
     # Groups are assigned to the halves in turn, errors first, so that both get as many errors.
     half = np.empty(len(groups), bool)
     half[order] = (np.argsort(np.lexsort((first, wrong[independent]))) % 2 == 0)[group]
-    centred, regions = vectors - vectors.mean(axis=0), []
+    reduced, regions = _reduced(vectors), []
     for measured in (half, ~half):
         searched = random.permutation(independent[~measured[independent]])[:MOST_SEARCHED]
         tested = independent[measured[independent]]
-        for direction, least in _search(centred[searched], wrong[searched]):
-            inside = centred @ direction >= least
+        for direction, least in _search(reduced[searched], wrong[searched]):
+            inside = reduced @ direction >= least
             regions.append(Region(inside, measured, _fisher(inside[tested], wrong[tested])))
     return regions
 
@@ -59,6 +61,12 @@ def confirmed(regions: list[Region], wrong: Array, tests: int) -> list[Region]:
             kept.append(region)
             explained |= region.inside
     return kept
+
+
+def _reduced(vectors: Array) -> Array:
+    """Unit vectors of the main components, in which a few errors give a steadier direction."""
+    centred = vectors - vectors.mean(axis=0)
+    return unit(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -COMPONENTS:])
 
 
 def _search(vectors: Array, wrong: Array) -> Iterator[tuple[Array, float]]:

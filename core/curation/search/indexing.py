@@ -11,7 +11,7 @@ from core.curation.search import index
 from core.curation.search.index import Ids, open_index
 from core.errors import UsageError
 from core.features.embeddings import WIDTH, Vectors, cached_embeddings, embeddings
-from core.features.samples import Sample
+from core.features.samples import CAMERA_QUALITY, Sample
 from core.manifest.database import reading
 from core.manifest.filters import ImageFilter
 from core.manifest.pictures import files, first_files
@@ -23,7 +23,6 @@ from core.wording import counted
 from core.workspace import Workspace
 
 CHUNK = 256
-CAMERA_QUALITY = 95
 
 
 @dataclass(frozen=True)
