@@ -28,6 +28,7 @@ from core.datasets.summary import Ingested, about_copies, summarise
 from core.errors import FauxlensError, UsageError
 from core.manifest.copies import keep_copies, use_copies
 from core.manifest.database import create, reading, writing
+from core.manifest.tables.base import now
 from core.manifest.tables.images import GONE, MISSING, REPLACED, Image
 from core.parallel import Local, batched, parallel_map
 from core.workspace import Workspace
@@ -160,8 +161,8 @@ def _read(workspace: Workspace, pending: Sequence[Pending]) -> Counter[str]:
             yield file, Examined(file.found.problem) if file.found.problem else next(results)
         next(results, None)
 
-    counts = Counter[str]()
+    counts, added_at = Counter[str](), now()  # one time for the whole scan, which is how drift finds it
     for batch in batched(examined(), max(1, min(ROWS_A_COMMIT, BYTES_A_COMMIT // mean_size))):
         with writing(workspace) as connection:
-            counts += store_files(connection, batch)
+            counts += store_files(connection, batch, added_at)
     return counts

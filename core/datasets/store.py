@@ -11,7 +11,6 @@ from core.datasets.examine import Examined
 from core.datasets.identity import Identity, identify
 from core.datasets.scan import Found
 from core.manifest.labels import refresh_labels
-from core.manifest.tables.base import now
 from core.manifest.tables.images import COPIES_ROOT, FORGOTTEN, GONE, MISSING, OK, REPLACED, Image
 
 STORED = select(
@@ -54,7 +53,9 @@ def update_images(connection: Connection, rows: Sequence[dict[str, Any]]) -> Non
         )
 
 
-def store_files(connection: Connection, batch: Sequence[tuple[Pending, Examined]]) -> Counter[str]:
+def store_files(
+    connection: Connection, batch: Sequence[tuple[Pending, Examined]], added_at: str
+) -> Counter[str]:
     """Store files that were read, and count them as added, moved or changed.
 
     A row follows its picture: it stays through a new encoding, moves with the file, and never shows another.
@@ -78,7 +79,7 @@ def store_files(connection: Connection, batch: Sequence[tuple[Pending, Examined]
     update_images(connection, same)
     update_images(connection, replaced)
 
-    vacated, added_at = _vacated(connection, known), now()
+    vacated = _vacated(connection, known)
     moved, added = [], []
     for file, columns in arrivals:
         if earlier := vacated.get(columns["picture_id"]):

@@ -164,8 +164,8 @@ def test_a_bad_table_is_not_remembered(workspace, images, tmp_path):
 def test_an_interrupted_ingest_goes_on_where_it_stopped(workspace, images, monkeypatch):
     store, calls = module.store_files, iter([True, True, False])
 
-    def dying(connection, batch):
-        counts = store(connection, batch)
+    def dying(*arguments):
+        counts = store(*arguments)
         if not next(calls, True):
             raise KeyboardInterrupt
         return counts
