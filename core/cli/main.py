@@ -8,8 +8,21 @@ from typing import Annotated
 
 import typer
 
-from core.cli import audits, curate, data, detect, downloads, flow, manifest, models, review, search, servers
-from core.cli.terminal import printable
+from core.cli import (
+    audits,
+    curate,
+    data,
+    detect,
+    downloads,
+    flow,
+    manifest,
+    models,
+    monitor,
+    review,
+    search,
+    servers,
+)
+from core.cli.terminal import failures_as_json, printable
 from core.errors import FauxlensError
 from core.workspace import WORKSPACE_VARIABLE
 
@@ -20,7 +33,20 @@ audit = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Audit the data, the labels or a model."
 )
 
-for module in (flow, data, curate, detect, audits, review, search, models, manifest, downloads, servers):
+for module in (
+    flow,
+    monitor,
+    data,
+    curate,
+    detect,
+    audits,
+    review,
+    search,
+    models,
+    manifest,
+    downloads,
+    servers,
+):
     app.add_typer(module.app)
 for module in (curate, audits, review, search):
     audit.add_typer(module.audit)
@@ -48,7 +74,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(prog_name="fauxlens")
+        with failures_as_json(sys.argv[1:]):
+            app(prog_name="fauxlens")
     except (FauxlensError, OSError) as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))

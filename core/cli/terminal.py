@@ -3,7 +3,12 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from itertools import takewhile
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -16,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ModelName = Annotated[str | None, typer.Option("--model", help="A model's name. [default: the champion]")]
+_HELD_BYTES = 16 << 20  # of JSON output in memory; more goes to a temporary file
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -31,6 +37,34 @@ def report(result: T, as_json: bool, describe: Callable[[T], str]) -> None:
         if as_json
         else printable(describe(result))
     )
+
+
+@contextmanager
+def failures_as_json(arguments: Sequence[str]) -> Iterator[None]:
+    """With `--json`, a command that fails before it has printed a result prints the error as its result."""
+    if "--json" not in takewhile("--".__ne__, arguments):
+        yield
+        return
+    with SpooledTemporaryFile(_HELD_BYTES, "w+", encoding="utf-8") as held:
+        try:
+            with redirect_stdout(held):
+                yield
+        except BaseException as error:
+            status = error.code if isinstance(error, SystemExit) else getattr(error, "exit_status", 1)
+            if status and not held.tell():
+                print(json.dumps({"outcome": "failed", "error": _message(error), "exit_status": status}))
+            raise
+        finally:
+            held.seek(0)
+            shutil.copyfileobj(held, sys.stdout)
+
+
+def _message(error: BaseException) -> str:
+    """Typer reports a usage error or an interruption itself, and exits while it handles that."""
+    cause = error.__context__ if isinstance(error, SystemExit) else error
+    if format_message := getattr(cause, "format_message", None):
+        return str(format_message())
+    return str(cause) if cause is error else "The command was stopped."
 
 
 def printable(text: str) -> str:

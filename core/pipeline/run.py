@@ -20,7 +20,8 @@ from core.models import registry
 from core.models.prediction import predict
 from core.pipeline.challenger import run_challenger
 from core.pipeline.losses import accept_losses, require_no_large_loss
-from core.progress import stage
+from core.pipeline.monitor.alerts import monitor
+from core.progress import say, stage
 from core.reporting import shortcuts
 from core.reporting.findings import Finding, findings
 from core.reporting.verdict import verdict
@@ -63,20 +64,37 @@ def run(
     with recorded(workspace, "run") as journal:
         journal.note(*(first or ingest(workspace, paths, options)).sentences)
         accept_losses(workspace)  # a person is here, and has been told what is missing
-        return _flow(journal, recipe, hold_out, hashes_only)
+        outcome, scored = _flow(journal, recipe, hold_out, hashes_only)
+        return _result(workspace, outcome, scored)
 
 
 def retrain(workspace: Workspace, *, hashes_only: bool = False) -> RunResult:
-    """Take in what is new, challenge the champion if the labelled data changed, and apply retention."""
-    with recorded(workspace, "retrain") as journal:
-        _begin("Reading images")
-        journal.note(*ingest(workspace).sentences)
-        result = _flow(journal, None, (), hashes_only)
-        journal.note(prune(workspace).sentence)
-    return result
+    """Take in what is new, challenge the champion if the labelled data changed, prune, and monitor."""
+    with workspace.lock():
+        try:
+            with recorded(workspace, "retrain") as journal:
+                _begin("Reading images")
+                journal.note(*ingest(workspace).sentences)
+                outcome, scored = _flow(journal, None, (), hashes_only)
+                journal.note(prune(workspace).sentence)
+        finally:
+            _monitor(workspace)
+        return _result(workspace, outcome, scored)
 
 
-def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_only: bool) -> RunResult:
+def _monitor(workspace: Workspace) -> None:
+    """Neither an alert nor a fault in the monitor changes how the retrain ends."""
+    try:
+        lines = monitor(workspace).lines
+    except Exception as error:
+        lines = [f"The monitor could not run. {error}"]
+    for line in lines:
+        say(line)
+
+
+def _flow(
+    journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_only: bool
+) -> tuple[RunOutcome, int]:
     workspace, scored = journal.workspace, 0
     _begin("Finding duplicates")
     journal.note(dedupe(workspace, hashes_only=hashes_only).sentence)
@@ -102,6 +120,10 @@ def _flow(journal: Journal, recipe: str | None, hold_out: Iterable[str], hashes_
     except FauxlensError:
         if outcome.outcome != FAILED:  # else it is the same trouble again
             raise
+    return outcome, scored
+
+
+def _result(workspace: Workspace, outcome: RunOutcome, scored: int) -> RunResult:
     champion = registry.champion(workspace)
     headline = champion and verdict(workspace, champion).headline
     return RunResult(

@@ -7,6 +7,7 @@ from typing import Literal
 from core.audits.labels import audit_labels
 from core.curation.duplicates.clusters import duplicates
 from core.curation.shortcuts.audit import stored_shortcuts
+from core.manifest.alerts import health_result
 from core.manifest.filters import ImageFilter
 from core.manifest.runs import FAILED, INTERRUPTED, recent_runs
 from core.manifest.summary import summary
@@ -35,7 +36,13 @@ class Finding:
 
 def findings(workspace: Workspace) -> list[Finding]:
     """The worst first."""
-    found = [*_operations(workspace), *_files(workspace), *_curation(workspace), *_model(workspace)]
+    found = [
+        *_operations(workspace),
+        *_alerts(workspace),
+        *_files(workspace),
+        *_curation(workspace),
+        *_model(workspace),
+    ]
     return sorted(found, key=lambda finding: list(_TONES.values()).index(finding.severity))
 
 
@@ -96,6 +103,21 @@ def _model(workspace: Workspace) -> Iterator[Finding]:
                 "use the starter meanwhile: `fauxlens models promote starter`."
             )
             yield Finding("problem", sentence, "models")
+
+
+def _alerts(workspace: Workspace) -> Iterator[Finding]:
+    """As the monitor last found them. A failed run is told from its own record, which is never behind."""
+    if not (stored := health_result(workspace).read()):
+        return
+    health = stored.value
+    ran_since = any(last.started_at > health.checked_at for last in recent_runs(workspace, 1))
+    for check in health.checks:
+        if check.alert and check.kind != "failed_run" and not (check.kind == "overdue" and ran_since):
+            sentence = f"Alert at the last check ({health.checked_at}): {check.sentence}"
+            images = ImageFilter.from_params(check.params)
+            yield Finding("problem", sentence, check.page, images, check.params.get("queue"))
+    if health.delivery_error:
+        yield Finding("warning", health.delivery_error, "models")
 
 
 def _operations(workspace: Workspace) -> Iterator[Finding]:

@@ -1,0 +1,1 @@
+"""The monitor: checks of an unattended workspace, and the delivery of their alerts."""

@@ -1,0 +1,41 @@
+"""Running the checks, keeping their alerts, and sending each one once."""
+
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlencode
+
+from filelock import FileLock
+
+from core.manifest.alerts import Alert, Health, HealthCheck, health_result
+from core.manifest.tables.base import now
+from core.pipeline.monitor.checks import checks
+from core.pipeline.monitor.settings import MonitorSettings
+from core.pipeline.monitor.webhook import DeliveryError, post
+from core.workspace import Workspace
+
+
+def monitor(workspace: Workspace) -> Health:
+    """It works while other commands do. Two monitors take turns, so that they do not both send an alert."""
+    settings, result = workspace.settings("monitor", MonitorSettings), health_result(workspace)
+    with FileLock(workspace.require().data_dir / "monitor.lock"):
+        stored, found = result.read(), list(checks(workspace, settings))
+        before = {alert.kind: alert for alert in stored.value.alerts} if stored else {}
+        alerts = [_alert(check, before.get(check.kind), settings) for check in found if check.alert]
+        health = Health(now(), found, alerts)
+        result.replace(lambda: health)
+        for place, alert in enumerate(alerts):
+            if settings.webhook and not alert.delivered:
+                try:
+                    post(str(settings.webhook), alert)
+                    alerts[place] = replace(alert, delivered=True)
+                except DeliveryError as error:
+                    health = replace(health, delivery_error=str(error))
+                result.replace(partial(replace, health))
+    return health
+
+
+def _alert(check: HealthCheck, before: Alert | None, settings: MonitorSettings) -> Alert:
+    url = f"{str(settings.workbench_url).rstrip('/')}/{check.page}?{urlencode(check.params)}".rstrip("?")
+    if before:
+        return replace(before, sentence=check.sentence, url=url)
+    return Alert(check.kind, check.sentence, url, now(), delivered=False)

@@ -1,0 +1,134 @@
+"""The monitor's checks. Each reads the manifest and says what it found in a sentence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import case, distinct, exists, func, select
+
+from core.audits.drift import newest_arrivals
+from core.errors import BusyError
+from core.manifest.alerts import HealthCheck
+from core.manifest.cells import utc
+from core.manifest.database import reading
+from core.manifest.decisions import STANDING
+from core.manifest.filters import FAIR_SCORE, ImageFilter, model_value, outcome_is
+from core.manifest.runs import FAILED, INTERRUPTED, RUNNING, Recorded, recent_runs
+from core.manifest.subsets import save_subset
+from core.manifest.tables.decisions import Decision
+from core.manifest.tables.images import ARRIVED, Image
+from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.models.promotion import champion
+from core.pipeline.monitor.settings import MonitorSettings
+from core.stats.rates import wilson
+from core.wording import counted
+from core.workspace import Workspace
+
+SPOT_CHECK_DAYS = 30
+BUDGET_LEVEL = 0.01  # the chance of an alert when the true rate is exactly the budget
+BACKLOG_DAYS = 7  # a whole week, so that weekends do not count as growth
+
+
+def checks(workspace: Workspace, settings: MonitorSettings) -> Iterator[HealthCheck]:
+    for last in recent_runs(workspace, 1):
+        yield _failed_run(workspace, last)
+        yield _overdue(last, settings.overdue_hours)
+    if model := champion(workspace).model:
+        yield _drift(workspace, model)
+        yield _false_positives(workspace, model, settings.false_positive_budget)
+        yield _backlog(workspace, model, settings.backlog_growth)
+
+
+def _failed_run(workspace: Workspace, last: Recorded) -> HealthCheck:
+    """The run's reason is left out, because it may name files."""
+    subject = f"The last {last.command}, started at {last.started_at},"
+    if last.outcome == RUNNING and _is_busy(workspace):
+        return HealthCheck("failed_run", False, f"{subject} is still working.")
+    if last.outcome in (FAILED, INTERRUPTED, RUNNING):
+        end = "failed" if last.outcome == FAILED else "was stopped before its end"
+        return HealthCheck("failed_run", True, f"{subject} {end}. The Models page has its log.")
+    return HealthCheck("failed_run", False, f"{subject} ended normally.")
+
+
+def _is_busy(workspace: Workspace) -> bool:
+    try:
+        with workspace.lock():
+            return False
+    except BusyError:
+        return True
+
+
+def _overdue(last: Recorded, limit: float) -> HealthCheck:
+    hours = (datetime.now(UTC) - datetime.fromisoformat(last.started_at)) / timedelta(hours=1)
+    sentence = f"The last run started {counted(round(hours), 'hour')} ago, and the limit is {limit:g}."
+    return HealthCheck("overdue", hours > limit, "A retrain is overdue. " * (hours > limit) + sentence)
+
+
+def _drift(workspace: Workspace, model: str) -> HealthCheck:
+    found = newest_arrivals(workspace, model)
+    if not found.drifting:
+        return HealthCheck("drift", False, found.sentence)
+    images = save_subset(workspace, found.images, "New images that drift, the most unusual first")
+    return HealthCheck("drift", True, found.sentence, "browse", replace(images, model=model).to_params())
+
+
+def _false_positives(workspace: Workspace, model: str, budget: float | None) -> HealthCheck:
+    """Among new images that a queue drew at random and a reviewer called real. Duplicates count as one."""
+    first = select(func.min(Decision.id)).where(STANDING).group_by(Decision.picture_id).correlate(None)
+    drawn = select(Decision.picture_id).where(
+        Decision.id.in_(first), Decision.picked == "random", Decision.created_at >= _ago(SPOT_CHECK_DAYS)
+    )
+    trained_on = exists().where(
+        ModelImage.model_id == model_value(ModelRow.id, model),
+        ModelImage.picture_id == Image.picture_id,
+        ModelImage.role == "train",
+    )
+    group = func.coalesce(Image.cluster_id, -Image.picture_id)
+    query = (
+        ImageFilter(label="real", arrival=1, first_file=1, model=model)
+        .select(Image.id, outcome_is(model, "flagged", FAIR_SCORE), func.min(Image.picture_id), scored=True)
+        .where(Image.picture_id.in_(drawn), FAIR_SCORE.is_not(None))
+        .where(~trained_on | Prediction.out_of_fold.is_not(None))
+    )
+    with reading(workspace) as connection:
+        rows = connection.execute(query.group_by(group)).all()
+    flagged = [row[0] for row in rows if row[1]]
+    sentence = (
+        f"In the spot checks of the last {SPOT_CHECK_DAYS} days, the false-positive rate of {model} is "
+        f"{wilson(len(flagged), len(rows))}. "
+    )
+    if budget is None:
+        return HealthCheck("false_positives", False, f"{sentence}No budget is set.")
+    if not over_budget(len(flagged), len(rows), budget):
+        return HealthCheck("false_positives", False, f"{sentence}The budget is {100 * budget:g}%.")
+    images = replace(save_subset(workspace, flagged, "False positives among the spot checks"), model=model)
+    sentence += f"That is over the budget of {100 * budget:g}%."
+    return HealthCheck("false_positives", True, sentence, "browse", images.to_params())
+
+
+def over_budget(flagged: int, reals: int, budget: float) -> bool:
+    """Whether that many false positives are more than chance explains (a one-sided binomial test)."""
+    from scipy.special import bdtrc
+
+    return bool(flagged and bdtrc(flagged - 1, reals, budget) <= BUDGET_LEVEL)
+
+
+def _backlog(workspace: Workspace, model: str, limit: int) -> HealthCheck:
+    """The newest scan is left out of the growth, since nobody has had time to review it."""
+    start, waits = _ago(BACKLOG_DAYS), Image.label_state == "unlabelled"
+    newest = select(func.max(Image.added_at)).correlate(None).scalar_subquery()
+    decided = select(Decision.picture_id).where(STANDING).group_by(Decision.picture_id)
+    reviewed = Image.picture_id.in_(decided.having(func.min(Decision.created_at) >= start))
+    parts = waits, waits & (start <= ARRIVED) & (Image.added_at < newest), reviewed & (start > ARRIVED)
+    flagged = ImageFilter(arrival=1, model=model, outcome="flagged", out_of_fold=1)
+    counts = flagged.select(*(func.count(distinct(case((part, Image.picture_id)))) for part in parts))
+    with reading(workspace) as connection:
+        waiting, joined, cleared = connection.execute(counts).one()
+    sentence = f"{counted(waiting, 'flagged image waits', 'flagged images wait')} for review."
+    if growing := joined - cleared >= limit:
+        sentence = f"The review backlog has grown by {joined - cleared:,} in {BACKLOG_DAYS} days. {sentence}"
+    return HealthCheck("backlog", growing, sentence, "review", {"queue": "flagged"})
+
+
+def _ago(days: int) -> str:
+    return utc(datetime.now(UTC) - timedelta(days))
