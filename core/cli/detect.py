@@ -39,6 +39,7 @@ def train(
         str | None, typer.Option(metavar="POLICY", help="balanced, f1, fpr:0.05, recall:0.9 or fixed:0.5.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    evaluate: Annotated[bool, typer.Option("--evaluate", help="Measure the model afterwards.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a detector on the training split and calibrate it on validation.
@@ -54,6 +55,10 @@ def train(
     result = training.train(
         workspace(), recipe, settings=overrides(settings), selection=selection, policy=threshold, seed=seed
     )
+    if evaluate:
+        from core.audits.evaluation import measure
+
+        measure.evaluate(workspace(), result.model)
     report(result, as_json, _describe_training)
 
 
@@ -108,9 +113,12 @@ def _describe_training(result: "TrainResult") -> str:
     if not result.created:
         return f"Nothing is new: {result.model} was made from the same {images} and settings."
     role = (
-        "It is the champion." if result.champion else f"`fauxlens models promote {result.model}` adopts it."
+        "It is the champion."
+        if result.champion
+        else f"To use it, run `fauxlens models promote {result.model}`."
     )
-    return f"Trained {result.model} on {images}. {role} Measure it: fauxlens evaluate --model {result.model}"
+    scores = f"For its scores, run `fauxlens evaluate --model {result.model}`."
+    return f"Trained {result.model} on {images}. {role} {scores}"
 
 
 def _describe_scores(rows: "list[ScoredFile]", threshold: float) -> str:

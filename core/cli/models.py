@@ -11,7 +11,8 @@ from core.cli.terminal import AsJson, report, table, workspace
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
-    from core.models.history import Details, ModelEntry
+    from core.audits.evaluation.headlines import MeasuredModel
+    from core.models.history import Details
     from core.models.promotion import Champion
 
 app = typer.Typer()
@@ -24,14 +25,14 @@ Name = Annotated[str | None, typer.Argument(metavar="[MODEL]", help="[default: t
 
 @models.command("list")
 def list_(as_json: AsJson = False) -> None:
-    """List the models, the newest first.
+    """List the models, the newest first, with the test figures of their last evaluation.
 
     \b
     fauxlens models list
     """
-    from core.models.history import list_models
+    from core.audits.evaluation.headlines import measured_models
 
-    report(list_models(workspace()), as_json, _list)
+    report(measured_models(workspace()), as_json, _list)
 
 
 @models.command()
@@ -102,6 +103,29 @@ def verify(name: Name = None, as_json: AsJson = False) -> None:
 
 
 @models.command()
+def calibrate(
+    name: Name = None,
+    threshold: Annotated[
+        str, typer.Option(metavar="POLICY", help="balanced, f1, fpr:0.05, recall:0.9 or fixed:0.5.")
+    ] = "balanced",
+    as_json: AsJson = False,
+) -> None:
+    """Make a version of a model with a threshold from validation. One from elsewhere is calibrated first.
+
+    \b
+    fauxlens models calibrate production --threshold fpr:0.05
+    """
+    from core.audits.evaluation.measure import scored_model
+    from core.models import registry, thresholds
+
+    thresholds.parse(threshold)
+    made = registry.with_threshold(workspace(), scored_model(workspace(), name), threshold, calibrated=True)
+    value = registry.card(workspace(), made).threshold
+    sentence = f"{made} says fake from {value:.1%}. Run `fauxlens evaluate --model {made}` to measure it."
+    report({"model": made, "threshold": value}, as_json, lambda _: sentence)
+
+
+@models.command()
 def delete(name: Annotated[str, typer.Argument(metavar="MODEL")], as_json: AsJson = False) -> None:
     """Delete a model with its scores and results. The champion and all decisions stay.
 
@@ -136,13 +160,17 @@ def import_(
     )
 
 
-def _list(entries: list["ModelEntry"]) -> str:
-    from core.reporting.models import role
+def _list(entries: list["MeasuredModel"]) -> str:
+    from core.reporting.models import HEADLINE_COLUMNS, headline_cells, role
 
     rows = [
-        (e.model, role(e), e.recipe, e.created_at, f"{e.threshold:.3f}", e.parent, e.gate) for e in entries
+        (
+            *(e.model, role(e), e.recipe, e.created_at[:10], f"{e.threshold:.3f}", e.parent, e.gate),
+            *headline_cells(e.headline),
+        )
+        for e in entries
     ]
-    columns = ("model", "role", "recipe", "created", "threshold", "parent", "gate")
+    columns = ("model", "role", "recipe", "created", "threshold", "parent", "gate", *HEADLINE_COLUMNS)
     return table(columns, rows) if rows else "There is no model yet. Run `fauxlens train`."
 
 

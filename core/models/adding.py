@@ -27,6 +27,7 @@ from core.models.bundles import FittedImage
 from core.models.deletion import delete_scores
 from core.models.model import Card, assemble
 from core.models.records import link_images
+from core.models.stored_scores import mark_unsure
 from core.models.upgrade import upgraded
 from core.workspace import Workspace
 
@@ -183,9 +184,7 @@ def _update_row(connection: Connection, folder: Path, card: Card, same: bool) ->
     changed = update(ModelRow).where(ModelRow.name == folder.name).values(columns)
     row_id = connection.execute(changed.returning(ModelRow.id)).scalar_one()
     if same:
-        unsure = registry.unsure_at(card.threshold)
-        stale = (Prediction.model_id == row_id) & (Prediction.unsure != unsure)
-        connection.execute(update(Prediction).where(stale).values(unsure=unsure))
+        mark_unsure(connection, row_id, card.threshold)
     else:
         delete_scores(connection, row_id, folder.name)
         connection.execute(delete(Gate).where(Gate.model_id == row_id))

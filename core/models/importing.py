@@ -68,12 +68,21 @@ def _synthetic_sight(source: Path, content: dict[str, Any]) -> Model:
     weights = content["model_state_dict"]
     architecture = {"backbone": "resnet50", "head_width": len(weights["fc.0.weight"])}
     preprocessing = {
-        "size": content["image_size"],
+        "size": _side(source, content["image_size"]),
         "mean": content.get("normalize_mean", IMAGENET_MEAN),
         "std": content.get("normalize_std", IMAGENET_STD),
     }
     config = {"architecture": architecture, "preprocessing": preprocessing}
     return _model(source, "synthetic-sight", config, weights, "fc.", content["decision_threshold"])
+
+
+def _side(source: Path, size: Any) -> Any:
+    """The project writes a height and a width."""
+    if not isinstance(size, list | tuple):
+        return size
+    if len(set(size)) != 1:
+        raise _refusal(source, f"its preprocessing is wrong: image_size is {size}, which is not a square")
+    return size[0]
 
 
 def _community_forensics(source: Path, content: dict[str, Any]) -> Model:

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
-from sqlalchemy import ColumnElement, Connection, exists, insert, literal, select, update
+from sqlalchemy import Connection, exists, insert, literal, select, update
 
 from core.detectors.added import ADDED
+from core.detectors.calibration import Calibration
 from core.errors import FauxlensError, UsageError
 from core.features import weights
 from core.imaging.loader import DecodedImage
@@ -27,8 +28,9 @@ from core.models import bundles, thresholds
 from core.models.bundles import FittedImage
 from core.models.deletion import delete_scores
 from core.models.evaluation_set import load_scored
-from core.models.model import Card, Model, unsure_band
+from core.models.model import Card, Model
 from core.models.records import link_images, with_pixel_hashes
+from core.models.stored_scores import fit_calibration, mark_unsure, recalibrate
 from core.workspace import Workspace
 
 CHAMPION, STARTER = "champion", "starter"
@@ -152,20 +154,32 @@ def reusable(workspace: Workspace, fingerprint: str) -> str | None:
     return name
 
 
-def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
+def is_added(workspace: Workspace, name: str) -> bool:
+    """Whether `models add` made the model, or the detector that it is a version of."""
+    added = (ModelRow.fingerprint == ADDED) | (ModelRow.card["method"].as_string() == ADDED)
+    with reading(workspace) as connection:
+        return bool(connection.scalar(select(added).where(ModelRow.name == name)))
+
+
+def with_threshold(workspace: Workspace, name: str | None, policy: str, *, calibrated: bool = False) -> str:
     """A version of a model with the threshold that `policy` gives on its present validation images.
 
-    Those images join its record, so that they never count as its test images.
+    Those images join its record, so that they never count as its test images. With `calibrated`, a detector
+    from elsewhere is calibrated on them first. Its stored scores are used, so it does not run.
     """
     with workspace.lock():
         name = admit(workspace, name)
         source = folder(workspace, name)
         old, tensors = bundles.read_parts(source)
         val = load_scored(workspace, name, split="val")
-        threshold = thresholds.choose(policy, val.probability, val.fake, val.groups)
-        if (threshold, policy) == (old.threshold, old.policy):
+        calibration, probability = old.calibration, val.probability
+        if calibrated and calibration == Calibration():
+            calibration = fit_calibration(name, val)
+            probability = calibration.probability(val.logit)
+        threshold = thresholds.choose(policy, probability, val.fake, val.groups)
+        if (threshold, policy, calibration) == (old.threshold, old.policy, old.calibration):
             return name
-        fingerprint = digest(name, old.created_at, policy, threshold)
+        fingerprint = digest(name, old.created_at, policy, threshold, calibration)
         if made := reusable(workspace, fingerprint):
             return made
         with reading(workspace) as connection:
@@ -175,25 +189,22 @@ def with_threshold(workspace: Workspace, name: str | None, policy: str) -> str:
         changes = {
             "threshold": threshold,
             "policy": policy,
+            "calibration": calibration,
             "images": counts,
             "created_at": datetime.now(UTC),
         }
-        path = _new_folder(workspace, re.sub(r"-\d+$", "", name) if old.method == ADDED else old.recipe)
+        path = _new_folder(workspace, re.sub(r"-\d+$", "", name) if is_added(workspace, name) else old.recipe)
         images = with_pixel_hashes(workspace, chain(bundles.read_images(source), added))
         bundles.write(path, old.model_copy(update=changes), tensors, images)
-        unsure = unsure_at(threshold)
         with _adding(workspace, path, parent_id=parent, fingerprint=fingerprint) as (connection, model_id):
             columns = {column.name: column for column in Prediction.__table__.c}
-            copied: dict[str, Any] = columns | {"model_id": literal(model_id), "unsure": unsure}
+            copied: dict[str, Any] = columns | {"model_id": literal(model_id)}
             rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
             connection.execute(insert(Prediction).from_select(list(copied), rows))
+            if calibration != old.calibration:
+                recalibrate(connection, model_id, calibration)
+            mark_unsure(connection, model_id, threshold)
     return path.name
-
-
-def unsure_at(threshold: float) -> ColumnElement[bool]:
-    """Whether a stored prediction is unsure under this threshold."""
-    low, high = unsure_band(threshold)
-    return Prediction.unfamiliar | ((Prediction.probability > low) & (Prediction.probability < high))
 
 
 def _unrecorded_validation(connection: Connection, name: str) -> list[FittedImage]:

@@ -63,7 +63,7 @@ def _named_sample(image: str | Path | Image.Image) -> tuple[str, Sample | str]:
     if isinstance(image, str | Path):
         return str(image), _sample(str(Path(image).expanduser().absolute()))
     if not isinstance(image, Image.Image):
-        raise UsageError(f"Give paths or PIL images to score, not a {type(image).__name__}.")
+        raise UsageError(f"Give paths or PIL images to score, not {type(image).__name__}.")
     name = str(getattr(image, "filename", ""))
     try:
         return name, Sample.of(_decoded(image))

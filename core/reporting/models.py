@@ -7,6 +7,7 @@ from core.models.history import Details, ModelEntry
 from core.stats.estimate import TOO_FEW
 
 if TYPE_CHECKING:
+    from core.audits.evaluation.headlines import Headline
     from core.models.adding import AddedModel
 
 CAUSES = {
@@ -15,6 +16,7 @@ CAUSES = {
     "rollback": "rolled back to, and pinned",
     "release": "released from its pin",
 }
+HEADLINE_COLUMNS = ("AUC", "recall", "false positives", "images")
 _ADDED = {
     "added": "Added {name}.",
     "unchanged": "{name} has not changed, so it keeps its scores.",
@@ -26,6 +28,14 @@ _RESULTS = {True: "passed", False: "failed", None: TOO_FEW}
 
 def role(entry: ModelEntry) -> str:
     return "champion, pinned" if entry.pinned else "champion" if entry.is_champion else ""
+
+
+def headline_cells(headline: "Headline | None") -> tuple[str, ...]:
+    """One cell for each of `HEADLINE_COLUMNS`."""
+    if headline is None:
+        return "", "", "", "not evaluated"
+    images = f"{headline.images:,} of {headline.split}{', out of date' * (not headline.current)}"
+    return headline.auc.brief, headline.recall.brief, headline.false_positive_rate.brief, images
 
 
 def added_sentences(added: "AddedModel") -> list[str]:

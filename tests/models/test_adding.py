@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from core.audits.compare import compare
+from core.audits.evaluation.headlines import measured_models
 from core.audits.evaluation.measure import evaluate, stored_evaluation
 from core.audits.robustness.audit import audit_robustness
 from core.datasets.ingest import ingest
@@ -15,6 +16,7 @@ from core.models import promotion, registry
 from core.models.adding import add_folder, add_function
 from core.models.deletion import delete_model
 from core.models.prediction import predict
+from core.reporting.models import headline_cells
 
 GRID = """
 import numpy as np
@@ -230,3 +232,38 @@ def test_deleting_takes_a_model_s_own_rows_and_never_the_champion(trained, query
     assert [path.name for path in trained.models_dir.iterdir()] == ["forensic-1"]
     assert query(trained, "select count(*) from predictions") == [(180,)]
     assert query(trained, "select count(*) from experiment_scores") == [(0,)]
+
+
+def test_calibrating_needs_only_stored_scores_and_matches_scoring_again(trained, query):
+    score = cell(GRID.format(offset=-2))  # it ranks well, and calls everything fake
+    add_function(trained, "mine", score)
+    assert evaluate(trained, "mine").headline.confusion.false_positive_rate.value == 1
+    new_process()
+    version = registry.with_threshold(trained, "mine", "balanced", calibrated=True)
+    assert evaluate(trained, version).headline.confusion.accuracy.value == 1
+    add_function(trained, "mine", score)
+    add_folder(trained, "again", trained.models_dir / version)
+    predict(trained, "again")
+    assert query(trained, SCORES, "again") == query(trained, SCORES, version)
+
+
+def test_inverted_scores_are_not_calibrated(trained):
+    score = cell(GRID.format(offset=3))
+    add_function(trained, "mine", lambda images: 1 - np.array(score(images)))
+    predict(trained, "mine")
+    with pytest.raises(FauxlensError, match="probability of fake, not of real"):
+        registry.with_threshold(trained, "mine", "balanced", calibrated=True)
+
+
+def test_the_list_has_stored_figures_and_marks_those_out_of_date(trained, arrive):
+    def cells():
+        return {entry.model: headline_cells(entry.headline) for entry in measured_models(trained)}["mine"]
+
+    add_function(trained, "mine", lambda images: [0.9] * len(images))
+    assert cells()[-1] == "not evaluated"
+    evaluate(trained, "mine")
+    assert [text.split()[0] for text in cells()] == ["0.500", "100.0%", "100.0%", "10"]
+    assert "out of date" not in cells()[-1]
+    arrive(1)
+    ingest(trained)
+    assert cells()[-1] == "10 of test, out of date"

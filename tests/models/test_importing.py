@@ -31,7 +31,7 @@ def sight():
         "model_state_dict": network.state_dict(),
         "head_configuration": {"hidden_units": 256, "dropout": 0.3},
         "label_convention": {"Real": 0, "Fake": 1},
-        "image_size": 64,
+        "image_size": [64, 64],
         "decision_threshold": 0.51,
     }
 
@@ -71,6 +71,7 @@ def test_community_forensics_weights_score_as_timm_does(photo, tmp_path):
         ({"label_convention": {"Real": 1, "Fake": 0}}, "label order"),
         ({"label_convention": {0: "Fake", 1: "Real"}}, "label order"),
         ({"image_size": 100_000}, "preprocessing.*size"),
+        ({"image_size": [224, 160]}, "not a square"),
         ({"normalize_std": [0, 0, 0]}, "preprocessing.*std"),
         ({}, "architecture.*backbone.bn1.bias is missing"),
         ({"model_state_dict": {"fc.0.weight": torch.full((256, 2048), torch.nan)}}, "not numbers"),

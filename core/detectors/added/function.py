@@ -64,7 +64,7 @@ class TriedFunction:
 def try_function(given: Function | str) -> TriedFunction:
     """Run a function, or the one that `FILE_OR_MODULE:FUNCTION` names, on the trial images."""
     if not (isinstance(given, str) or callable(given)):
-        raise UsageError(f"A detector must be a function or FILE:FUNCTION, not a {type(given).__name__}.")
+        raise UsageError(f"A detector must be a function or FILE:FUNCTION, not {type(given).__name__}.")
     source = locate(given) if isinstance(given, str) else source_of(given)
     sha256 = source.digest() if source else code_digest(given)
     function = locate(given).load() if isinstance(given, str) else given

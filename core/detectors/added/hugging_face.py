@@ -51,7 +51,7 @@ def read_hugging_face(repository: str, revision: str | None, fake_classes: Seque
 def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector:
     import torch
 
-    from core.features.backbones import device
+    from core.features.backbones import device, using_device
 
     transformers = _transformers()
     safe = {"trust_remote_code": False, "local_files_only": True}
@@ -69,7 +69,8 @@ def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector:
             raise FauxlensError(f"transformers cannot load {config['origin']} by itself: {cause}") from error
     if missing := loading["missing_keys"]:  # transformers would fill them with random numbers
         raise FauxlensError(f"{config['origin']} is not a trained classifier: it lacks {min(missing)}.")
-    network.to(device())
+    with using_device():
+        network.to(device())
     exclusive = network.config.problem_type != "multi_label_classification"
     if not exclusive and len(config["fake_classes"]) > 1:
         raise UsageError(
@@ -77,9 +78,9 @@ def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector:
         )
 
     def classify(images: list[Image.Image]) -> Floats:
-        inputs = processor(images, return_tensors="pt").to(device())
-        with torch.inference_mode():
-            logits = network(**inputs).logits.cpu().double().numpy()
+        inputs = processor(images, return_tensors="pt")
+        with torch.inference_mode(), using_device():
+            logits = network(**inputs.to(device())).logits.cpu().double().numpy()
         if exclusive:
             return fake_probability(logits, config["fake_classes"], logits=True)
         return fake_probability(logits[:, config["fake_classes"]], (), logits=True)

@@ -37,10 +37,10 @@ class NetworkDetector:
 
     def logits(self, pixels: Pixels) -> Floats:
         """Score a batch of prepared images."""
-        batch = as_batch(pixels)
-        views = [batch, batch.flip(3)] if self.network.preprocessing.mirror else [batch]
         self.network.eval()
-        with torch.no_grad():
+        with torch.no_grad(), backbones.using_device():
+            batch = as_batch(pixels)
+            views = [batch, batch.flip(3)] if self.network.preprocessing.mirror else [batch]
             return torch.stack([self.network(view) for view in views]).mean(0).cpu().double().numpy()
 
     def score(self, samples: Sequence[Sample], context: Context) -> Output:
@@ -61,7 +61,8 @@ class NetworkDetector:
         }
         if self.initial_weights:
             config["initial_weights"] = self.initial_weights.model_dump()
-        return config, {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
+        with backbones.using_device():
+            return config, {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
 
 
 def as_batch(pixels: Pixels) -> torch.Tensor:
@@ -69,6 +70,7 @@ def as_batch(pixels: Pixels) -> torch.Tensor:
     return torch.from_numpy(pixels).to(backbones.device()).permute(0, 3, 1, 2)
 
 
+@backbones.using_device()
 def restore(config: dict[str, Any], tensors: Tensors) -> NetworkDetector:
     """Rebuild a detector from its state, without any download."""
     architecture = Architecture.model_validate(config["architecture"])

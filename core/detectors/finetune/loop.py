@@ -39,11 +39,11 @@ def fit(
     preprocessing = _preprocessing(settings, train, context)
     initial = backbones.pin(settings.backbone) if settings.pretrained else None
     path = checkpoint.location(context, [settings, preprocessing, *filter(None, [initial])], train, val)
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), backbones.using_device():
         run = TrainingRun(settings, preprocessing, initial, settings.seed + context.seed, path)
         if not schedule.finished(settings, run.saved.history):
             run.train(train, val)
-    run.network.load_state_dict(run.saved.parts["best"])
+        run.network.load_state_dict(run.saved.parts["best"])
     run.network.precision = run.network.scoring_precision
     return Fitted(NetworkDetector(run.network, initial), history=run.saved.history)
 
