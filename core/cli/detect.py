@@ -76,12 +76,12 @@ def score(
     \b
     fauxlens score photo.jpg downloads/ --json
     """
-    from core.models import registry
+    from core.models import loading
     from core.models.scoring import ScoredFile, score_paths
 
     if as_csv and as_json:
         raise UsageError("Give either --csv or --json.")
-    loaded = registry.load(Workspace.current(), model)
+    loaded = loading.load(Workspace.current(), model)
     rows = list(score_paths(loaded, paths))
     if not rows:
         raise FauxlensError(f"There are no images in {', '.join(map(str, paths))}.")

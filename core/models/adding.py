@@ -14,9 +14,11 @@ from sqlalchemy import Connection, delete, select, update
 from core.detectors.added import ADDED
 from core.detectors.added.detector import BATCH, AddedDetector, Function, trial_images
 from core.detectors.added.function import same_function, try_function
+from core.detectors.exported import ExportedDetector
 from core.detectors.protocol import Context, Tensors
 from core.errors import UsageError
 from core.features.samples import Sample
+from core.imaging.loader import DecodedImage
 from core.manifest.database import reading, writing
 from core.manifest.pictures import first_files
 from core.manifest.tables.images import Image
@@ -34,10 +36,7 @@ from core.workspace import Workspace
 THRESHOLD = 0.5
 # Batches of other sizes move a probability by less than this.
 _SAME_SCORE = 1e-4
-_NOTES = (
-    "Added from {}. It gets each image without a JPEG pass. "
-    "Its training images are unknown, so evaluation cannot leave them out."
-)
+_NOTES = "Added from {}. Its training images are unknown, so evaluation cannot leave them out."
 Outcome = Literal["added", "unchanged", "new threshold", "replaced"]
 
 
@@ -107,11 +106,17 @@ def add_folder(workspace: Workspace, name: str, folder: Path) -> AddedModel:
 
 
 def _add_weights(
-    workspace: Workspace, name: str, read: Callable[[], AddedDetector], threshold: float | None
+    workspace: Workspace,
+    name: str,
+    read: Callable[[], AddedDetector | ExportedDetector],
+    threshold: float | None,
 ) -> AddedModel:
     with workspace.lock():
         old, detector = _replaceable(workspace, name, threshold), read()
-        detector.probabilities(trial_images())
+        trial = [
+            Sample.of(DecodedImage(image, "PNG", *image.size, lossless=True)) for image in trial_images()
+        ]
+        detector.score(trial, Context())
         same = old is not None and old.detector | {"origin": ""} == detector.config | {"origin": ""}
         return _store(workspace, name, _card(detector, threshold, old), detector.tensors, (), old, same)
 
@@ -131,9 +136,10 @@ def _replaceable(workspace: Workspace, name: str, threshold: float | None) -> Ca
     return Card.model_validate(upgraded(row.card)) if row else None
 
 
-def _card(detector: AddedDetector, threshold: float | None, old: Card | None) -> Card:
+def _card(detector: AddedDetector | ExportedDetector, threshold: float | None, old: Card | None) -> Card:
+    exported = detector.record if isinstance(detector, ExportedDetector) else None
     if threshold is None:
-        threshold = old.threshold if old else THRESHOLD
+        threshold = exported.threshold if exported else old.threshold if old else THRESHOLD
     kind, notes = detector.config["kind"], _NOTES.format(detector.config["origin"])
     return assemble(detector, recipe=kind, method=ADDED, threshold=threshold, notes=notes).card
 

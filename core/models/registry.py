@@ -28,14 +28,18 @@ from core.models import bundles, thresholds
 from core.models.bundles import FittedImage
 from core.models.deletion import delete_scores
 from core.models.evaluation_set import load_scored
+from core.models.loading import STARTER as STARTER
+from core.models.loading import STARTER_FOLDER as STARTER_FOLDER
+from core.models.loading import card as card
+from core.models.loading import folder as folder
+from core.models.loading import load as load
 from core.models.model import Card, Model
 from core.models.records import link_images, with_pixel_hashes
 from core.models.stored_scores import fit_calibration, mark_unsure, recalibrate
 from core.workspace import Workspace
 
-CHAMPION, STARTER = "champion", "starter"
+CHAMPION = "champion"
 RESERVED = (CHAMPION, STARTER)
-STARTER_FOLDER = Path(__file__).with_name(STARTER)
 
 
 def champion(workspace: Workspace) -> str | None:
@@ -88,33 +92,15 @@ def _admit_starter(workspace: Workspace) -> None:
             link_images(connection, row.id, STARTER_FOLDER)
 
 
-def folder(workspace: Workspace | None, name: str | None) -> Path:
-    """Where a model's bundle is. `name` may be its path. None is the champion, or else the starter.
-
-    The starter and a path need no workspace.
-    """
-    if name is None:
-        name = (workspace and workspace.exists() and champion(workspace)) or STARTER
-    workspace = workspace or Workspace.current()
-    if name == STARTER:
+def registered_folder(workspace: Workspace, name: str | None) -> Path:
+    """The bundle of one of the workspace's models. None is the champion, or else the starter."""
+    if (name := champion(workspace) if name is None else name) is None:
         return STARTER_FOLDER
-    if Path(name, bundles.CARD).is_file() and (Path(name).name != name or not workspace.exists()):
-        return Path(name).resolve()
     name = resolve(workspace, name)
     with reading(workspace) as connection:
         if not connection.scalar(select(ModelRow.card).where(ModelRow.name == name)):
             raise FauxlensError(f"{name} is a table of imported scores, not a detector. Name another model.")
     return STARTER_FOLDER if name == STARTER else workspace.models_dir / name
-
-
-def card(workspace: Workspace | None, name: str | None) -> Card:
-    """A model's record. It loads no weights."""
-    return bundles.read_card(folder(workspace, name))
-
-
-def load(workspace: Workspace | None, name: str | None) -> Model:
-    """A model, checked and ready to score."""
-    return bundles.read(folder(workspace, name))
 
 
 def verify(workspace: Workspace | None, name: str | None) -> Card:

@@ -14,7 +14,7 @@ from core.detectors.protocol import CHUNK
 from core.errors import UnreadableImageError, UsageError
 from core.features.samples import Sample
 from core.imaging.containers import read_bytes
-from core.imaging.loader import FORMATS, DecodedImage, decode, load
+from core.imaging.loader import DecodedImage, decode, short_side
 from core.models.model import Model, verdict
 from core.parallel import batched
 
@@ -83,15 +83,6 @@ def _decoded(image: Image.Image) -> DecodedImage:
 
 def _sample(path: str) -> Sample | str:
     try:
-        return Sample(path, _short_side(path))
+        return Sample(path, short_side(read_bytes(path)))
     except UnreadableImageError as error:
         return str(error)
-
-
-def _short_side(path: str) -> int:
-    """From the header alone. Where that fails, the loader names the cause."""
-    try:
-        with Image.open(io.BytesIO(read_bytes(path)), formats=FORMATS) as image:
-            return min(image.size)
-    except Exception:  # decoders raise many types on damaged input
-        return min(load(path).image.size)

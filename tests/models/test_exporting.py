@@ -29,6 +29,7 @@ from core.features.samples import Sample
 from core.features.weights import PINNED
 from core.imaging.loader import DecodedImage
 from core.models import bundles
+from core.models.adding import add_onnx
 from core.models.exporting.export import export_model
 from core.models.exporting.geometry import GraphImage
 from core.models.model import assemble
@@ -157,3 +158,18 @@ def test_other_methods_and_file_names_are_refused_and_nothing_is_written(trained
     with pytest.raises(UsageError, match=r"ends in \.onnx"):
         export_model(trained, "starter", tmp_path / "photo.jpg")
     assert not list(tmp_path.glob("*.*"))
+
+
+def test_an_exported_file_is_added_with_its_preprocessing_and_threshold(files, workspace, tmp_path):
+    detector = probe_on(INT8, files)
+    card = assemble(detector, threshold=0.4, recipe="auto", method="probe").card
+    bundles.write(tmp_path / "model", card, detector.state()[1], [])
+    export_model(None, str(tmp_path / "model"), file := tmp_path / "detector.onnx")
+    with pytest.raises(UsageError, match="holds its own preprocessing"):
+        add_onnx(workspace, "back", file, {"size": 48})
+    assert add_onnx(workspace, "back", file, {}).threshold == 0.4
+    original, added = (
+        [row.probability for row in score_paths(bundles.read(folder), files)]
+        for folder in (tmp_path / "model", workspace.models_dir / "back")
+    )
+    assert added == pytest.approx(original, abs=0.005)

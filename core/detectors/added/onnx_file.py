@@ -12,6 +12,7 @@ from PIL import Image
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, ValidationError
 
 from core.detectors.added.detector import AddedDetector, fake_probability
+from core.detectors.exported import ExportedDetector, export_record
 from core.detectors.protocol import Floats, Strict, Tensors
 from core.detectors.recipes import first_problem
 from core.errors import FauxlensError, UsageError
@@ -92,7 +93,7 @@ class OnnxClassifier:
         return pixels.astype(_INPUT_TYPES[self.session.get_inputs()[0].type])
 
 
-def read_onnx(file: Path, options: Mapping[str, Any]) -> AddedDetector:
+def read_onnx(file: Path, options: Mapping[str, Any]) -> AddedDetector | ExportedDetector:
     """The detector in a file, with any weights that are kept in files beside it."""
     import onnx
 
@@ -113,12 +114,18 @@ def read_onnx(file: Path, options: Mapping[str, Any]) -> AddedDetector:
     return restore(config, {"graph": np.frombuffer(graph, np.uint8)})
 
 
-def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector:
+def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector | ExportedDetector:
     try:
         opened = session(tensors["graph"].tobytes())
+        record = export_record(opened)
     except Exception as error:  # the runtime's errors share no base class
-        raise FauxlensError(f"ONNX Runtime cannot run {config['origin']}: {error}") from error
-    classifier = OnnxClassifier(opened, OnnxOptions.model_validate(config["options"]))
+        raise FauxlensError(f"{config['origin']} cannot be run: {error}") from error
+    options = OnnxOptions.model_validate(config["options"])
+    if record and options != OnnxOptions():
+        raise UsageError(f"{config['origin']} holds its own preprocessing. Add it without those options.")
+    if record:
+        return ExportedDetector(opened, record, config, tensors)
+    classifier = OnnxClassifier(opened, options)
     if problem := _input_problem(classifier):
         raise UsageError(f"{config['origin']} {problem}.")
     return AddedDetector(classifier, config, tensors)
