@@ -8,34 +8,31 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-import numpy as np
 from sqlalchemy import Connection, delete, select, update
 
 from core.detectors.added import ADDED
-from core.detectors.added.detector import BATCH, AddedDetector, Function, trial_images
-from core.detectors.added.function import same_function, try_function
+from core.detectors.added.detector import AddedDetector, Function, trial_images
+from core.detectors.added.function import differ, same_function, try_function
 from core.detectors.exported import ExportedDetector
 from core.detectors.protocol import Context, Tensors
 from core.errors import UsageError
 from core.features.samples import Sample
 from core.imaging.loader import DecodedImage
 from core.manifest.database import reading, writing
-from core.manifest.pictures import first_files
-from core.manifest.tables.images import Image
-from core.manifest.tables.models import ModelRow, Prediction, model_id
+from core.manifest.tables.models import ModelRow
 from core.manifest.tables.runs import Gate
 from core.models import bundles, registry
 from core.models.bundles import FittedImage
 from core.models.deletion import delete_scores
 from core.models.model import Card, assemble
+from core.models.prediction import scored_again
 from core.models.records import link_images
 from core.models.stored_scores import mark_unsure
 from core.models.upgrade import upgraded
 from core.workspace import Workspace
 
 THRESHOLD = 0.5
-# Batches of other sizes move a probability by less than this.
-_SAME_SCORE = 1e-4
+_SAME = 1e-3  # in log-odds; batches of another size move a score by less
 _NOTES = "Added from {}. Its training images are unknown, so evaluation cannot leave them out."
 Outcome = Literal["added", "unchanged", "new threshold", "replaced"]
 
@@ -65,7 +62,7 @@ def add_function(
         tried = try_function(function)
         detector = tried.detector
         same = old is not None and same_function(old.detector, detector.config)
-        if old and (same := same and _gives_stored_scores(workspace, name, detector)):
+        if old and (same := same and not differ(*scored_again(workspace, name, detector), _SAME)):
             detector = AddedDetector(detector.function, old.detector)  # its versions share the old key
         tried.allow(detector.config["key"])
         return _store(workspace, name, _card(detector, threshold, old), {}, (), old, same)
@@ -142,16 +139,6 @@ def _card(detector: AddedDetector | ExportedDetector, threshold: float | None, o
         threshold = exported.threshold if exported else old.threshold if old else THRESHOLD
     kind, notes = detector.config["kind"], _NOTES.format(detector.config["origin"])
     return assemble(detector, recipe=kind, method=ADDED, threshold=threshold, notes=notes).card
-
-
-def _gives_stored_scores(workspace: Workspace, name: str, detector: AddedDetector) -> bool:
-    """Score a few pictures again, since weights and other objects are not in the hash of the code."""
-    scored = (Prediction.picture_id == Image.picture_id) & (Prediction.model_id == model_id(name))
-    with reading(workspace) as connection:
-        rows = connection.execute(first_files(Prediction.probability).join(Prediction, scored).limit(BATCH))
-        stored = {Sample.from_row(row): row.probability for row in rows}
-    again = detector.score(list(stored), Context()).probabilities
-    return not (np.abs(again - np.array(list(stored.values()))) > _SAME_SCORE).any()
 
 
 def _store(

@@ -9,8 +9,9 @@ from sqlalchemy.dialects.sqlite import insert
 
 from core.detectors.added import ADDED
 from core.detectors.added.detector import BATCH, NotRunnableError
+from core.detectors.added.function import OTHER_SCORES, differ
 from core.detectors.calibration import Calibration
-from core.detectors.protocol import CHUNK, Context
+from core.detectors.protocol import CHUNK, Context, Detector, Floats
 from core.features.samples import Sample
 from core.manifest.database import reading, writing
 from core.manifest.filters import ImageRow, Query
@@ -62,6 +63,8 @@ def score_files(workspace: Workspace, name: str, files: Query) -> tuple[int, dic
     if not total or not row.card:  # imported scores have no detector behind them
         return 0, {}
     loaded, done = registry.load(workspace, name), 0
+    if loaded.card.detector.get("trial") and differ(*scored_again(workspace, name, loaded.detector)):
+        raise NotRunnableError(f"The model {name} cannot run here: its function {OTHER_SCORES}")
     unreadable: dict[str, str] = {}
     with writing(workspace) as connection:  # the new images may be some that it was trained on elsewhere
         link_images(connection, row.id, registry.folder(workspace, name))
@@ -75,6 +78,15 @@ def score_files(workspace: Workspace, name: str, files: Query) -> tuple[int, dic
         for place in np.flatnonzero(np.isnan(scores.logit)).tolist():
             unreadable[rows[place].path] = scores.reasons[place]
     return done, unreadable
+
+
+def scored_again(workspace: Workspace, name: str, detector: Detector) -> tuple[Floats, Floats]:
+    """A few stored log-odds, and those that a function gives now. Its weights are not in any hash."""
+    scored = (Prediction.picture_id == Image.picture_id) & (Prediction.model_id == model_id(name))
+    with reading(workspace) as connection:
+        rows = connection.execute(first_files(Prediction.logit).join(Prediction, scored).limit(BATCH)).all()
+    again = detector.score([Sample.from_row(row) for row in rows], Context())
+    return np.array([row.logit for row in rows], float), again.logits
 
 
 def _chunks(workspace: Workspace, query: Query) -> Iterator[Sequence[ImageRow]]:

@@ -11,8 +11,9 @@ from core.audits.robustness.audit import audit_robustness
 from core.datasets.ingest import ingest
 from core.detectors.added import function as functions
 from core.detectors.added.detector import BATCH, DetectorError, NotRunnableError
+from core.detectors.added.source import locate
 from core.errors import FauxlensError, UsageError
-from core.models import promotion, registry
+from core.models import bundles, promotion, registry
 from core.models.adding import add_folder, add_function
 from core.models.deletion import delete_model
 from core.models.prediction import predict
@@ -96,15 +97,19 @@ def test_the_same_cell_keeps_its_scores_and_a_changed_one_loses_them(trained, qu
     assert (query(trained, SCORES, "mine"), stored_evaluation(trained, "mine")) == ([], None)
 
 
-def test_changed_weights_are_found_by_their_scores(trained, query):
+def test_changed_weights_are_found_by_their_scores(trained, query, arrive):
     weights = {48: 0.2, 256: 0.5}
     score = cell("score = lambda images: [weights[image.width] for image in images]", weights=weights)
     add_function(trained, "mine", score)
     predict(trained, "mine")
     weights[48] = 0.3  # only the workspace's own images show this
+    arrive(1)
+    ingest(trained)
+    assert predict(trained, "mine") == 0
+    assert set(query(trained, SCORES, "mine")) == {(0.2,)}
     assert add_function(trained, "mine", score).outcome == "replaced"
     weights[256] = 0.6
-    with pytest.raises(NotRunnableError, match="other scores than when it was added"):
+    with pytest.raises(NotRunnableError, match="other scores than before"):
         predict(trained, "mine")
     assert query(trained, SCORES, "mine") == []
 
@@ -187,6 +192,19 @@ def test_changed_code_does_not_run_until_it_is_added_again(trained, script, quer
     assert add_function(trained, "mine", f"{moved}:score").outcome == "replaced"
     predict(trained, "mine")
     assert (np.array(query(trained, SCORES, "mine")) < first).all()
+
+
+def test_consent_covers_only_the_code_that_was_added(workspace, script, tmp_path):
+    add_function(workspace, "mine", f"{script}:score")
+    script.write_text(script.read_text() + "# edited\n")
+    script.with_name("ran").unlink()
+    card = registry.card(workspace, "mine")
+    edited = card.detector | {"sha256": locate(f"{script}:score").digest()}
+    bundles.write(tmp_path / "edited", card.model_copy(update={"detector": edited}), {}, [])
+    new_process()
+    with pytest.raises(NotRunnableError, match="has changed"):
+        bundles.read(tmp_path / "edited")
+    assert not script.with_name("ran").exists()
 
 
 def test_an_imported_function_runs_later_without_its_path(workspace, script, monkeypatch):

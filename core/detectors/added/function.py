@@ -29,6 +29,10 @@ from core.workspace import replacing
 TOLERANCE = 0.05
 # Beyond these log-odds, a probability in single precision has too few digits to compare.
 _COMPARABLE = 10
+OTHER_SCORES = (
+    "gives other scores than before, so its weights or settings have changed. "
+    "Undo the change, or add the model again, which replaces its scores."
+)
 _ADD_AGAIN = "`fauxlens models add NAME --python FILE:FUNCTION`"
 _functions: dict[str, Function] = {}
 
@@ -43,6 +47,13 @@ class FunctionConfig(Strict):
     """Its scores on the trial images, which show a change of its weights. None if they vary by chance."""
 
 
+class Consent(Strict):
+    """The code that the user added. Whoever can edit the model's folder cannot change this hash."""
+
+    source: Source
+    sha256: str
+
+
 @dataclass(frozen=True)
 class TriedFunction:
     """A function that has scored the trial images, and that nothing may run again until `allow`."""
@@ -53,9 +64,10 @@ class TriedFunction:
     def allow(self, key: str) -> None:
         """Let models with this key run the function: in this process, and later if it has a file."""
         if self.source:
+            consent = Consent(source=self.source, sha256=self.detector.config["sha256"])
             try:
                 with replacing(_consent_path(key)) as draft:
-                    draft.write_text(self.source.model_dump_json(), encoding="utf-8")
+                    draft.write_text(consent.model_dump_json(), encoding="utf-8")
             except OSError as error:
                 raise FauxlensError(f"The consent to run the function cannot be saved: {error}.") from None
         _functions[key] = self.detector.function
@@ -92,10 +104,7 @@ def restore(config: dict[str, Any], tensors: Tensors) -> AddedDetector:
     function = _functions[saved.key] if saved.key in _functions else _allowed_source(saved).load()
     detector = AddedDetector(function, config)
     if saved.trial and not _agree(detector.probabilities(trial_images()), np.array(saved.trial)):
-        raise NotRunnableError(
-            f"{saved.origin} gives other scores than when it was added, so its weights or settings have "
-            "changed. Undo the change, or add the model again, which replaces its scores."
-        )
+        raise NotRunnableError(f"{saved.origin} {OTHER_SCORES}")
     _functions[saved.key] = function
     return detector
 
@@ -107,24 +116,24 @@ def _allowed_source(saved: FunctionConfig) -> Source:
             f"Call `add_model` again, or put the function in a file and run {_ADD_AGAIN}."
         )
     try:
-        source = Source.model_validate_json(_consent_path(saved.key).read_bytes())
+        consent = Consent.model_validate_json(_consent_path(saved.key).read_bytes())
     except (OSError, ValueError):
         raise NotRunnableError(
             f"it is Python code ({saved.origin}) that you have not added on this machine. "
             f"If you trust the code, run {_ADD_AGAIN}."
         ) from None
     try:
-        unchanged = source.digest() == saved.sha256
+        unchanged = consent.source.digest() == consent.sha256 == saved.sha256
     except OSError as error:
         raise NotRunnableError(
             f"{error.filename} cannot be read ({error.strerror}). If it has moved, run {_ADD_AGAIN}."
         ) from None
     if not unchanged:
         raise NotRunnableError(
-            f"{source.file}, or a file that it imports, has changed since the model was added. "
+            f"{consent.source.file}, or a file that it imports, has changed since the model was added. "
             f"Undo the change, or run {_ADD_AGAIN}, which replaces the model's scores."
         )
-    return source
+    return consent.source
 
 
 def _consent_path(key: str) -> Path:
@@ -132,6 +141,11 @@ def _consent_path(key: str) -> Path:
     return Path.home() / ".config" / "fauxlens" / "allowed" / f"{key}.json"
 
 
+def differ(first: Floats, second: Floats, tolerance: float = TOLERANCE) -> bool:
+    """Whether two lists of log-odds come from different detectors. A missing score says nothing."""
+    one, other = (np.clip(scores, -_COMPARABLE, _COMPARABLE) for scores in (first, second))
+    return bool((np.abs(one - other) > tolerance).any())
+
+
 def _agree(first: Floats, second: Floats) -> bool:
-    one, other = (log_odds(scores).clip(-_COMPARABLE, _COMPARABLE) for scores in (first, second))
-    return one.shape == other.shape and bool(np.abs(one - other).max() <= TOLERANCE)
+    return first.shape == second.shape and not differ(log_odds(first), log_odds(second))
