@@ -285,3 +285,9 @@ def test_the_list_has_stored_figures_and_marks_those_out_of_date(trained, arrive
     arrive(1)
     ingest(trained)
     assert cells()[-1] == "10 of test, out of date"
+
+
+def test_robustness_uses_the_function_that_was_added_last(trained):
+    for value, recall in ((0.9, 1), (0.1, 0)):
+        add_function(trained, "mine", cell(f"score = lambda images: [{value}] * len(images)"))
+        assert audit_robustness(trained, "mine", only=["blur"]).outcomes[0].recall.value == recall
