@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from core.errors import FauxlensError
 from core.features.samples import Sample
+from core.wording import counted
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -149,7 +150,7 @@ class UnreadableSamplesError(FauxlensError):
 
     def __str__(self) -> str:
         sample, reason = self.unreadable[0]
-        others = f" Nor can {len(self.unreadable) - 1:,} other files." * (len(self.unreadable) > 1)
+        others = f" Nor can {counted(len(self.unreadable) - 1, 'other file')}." * (len(self.unreadable) > 1)
         return (
             f"{sample.source} cannot be used ({reason}).{others} "
             "Run `fauxlens ingest` to record what changed, then train again."
