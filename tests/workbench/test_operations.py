@@ -35,6 +35,22 @@ def test_a_query_s_images_can_be_reviewed(served, page):
     page.wait_for_url("**/review?*subset=*")
 
 
+def test_an_added_detector_is_listed_and_can_be_deleted_but_not_added(served, page, tmp_path, cli):
+    workspace, url = served
+    (tmp_path / "mine.py").write_text("def score(images):\n    return [0.4] * len(images)\n")
+    assert not cli(
+        "models", "add", "mine", "--python", f"{tmp_path}/mine.py:score", workspace=workspace
+    ).returncode
+    page.goto(f"{url}/models?model=mine")
+    row = page.get_by_role("row", name="mine")
+    expect(row).to_contain_text("not evaluated")
+    expect(page.get_by_role("button", name="Make mine champion")).to_be_enabled()
+    expect(page.get_by_test_id("stMain").locator("input[type=file], textarea")).to_have_count(0)
+    page.get_by_role("button", name="Delete", exact=True).click()
+    page.get_by_role("button", name="Delete it").click()
+    expect(row).to_have_count(0)
+
+
 def test_a_retrain_outlives_its_tab_and_a_rollback_pins(served, page):
     workspace, url = served
     page.goto(f"{url}/models")

@@ -4,11 +4,12 @@ import streamlit as st
 
 from core.audits.evaluation.curves import POLICIES
 from core.audits.evaluation.measure import is_external
-from core.models.registry import card, with_threshold
+from core.detectors.calibration import Calibration
+from core.models.registry import card, is_added, with_threshold
 from core.reporting import calibration as view
 from workbench.widgets import session
 from workbench.widgets.filter_bar import choose, choose_model
-from workbench.widgets.jobs import job_panel, job_running, kept, start_job
+from workbench.widgets.jobs import job_button, job_panel, job_running, kept, start_job
 from workbench.widgets.promotion import promote_button
 from workbench.widgets.results import show, shown_evaluation
 from workbench.widgets.text import literal
@@ -61,6 +62,10 @@ show([view.worth(point.recall, point.false_positive_rate)], "worth")
 
 if is_external(workspace, model):
     st.stop()
+if is_added(workspace, model) and card(workspace, model).calibration == Calibration():
+    tip = "Makes a new model whose probabilities are fitted to validation, with this aim for its threshold."
+    command = ["models", "calibrate", f"--threshold={policy}", model]
+    job_button("Calibrate this detector", command, "calibrate", primary=False, tip=tip)
 if (evaluation.threshold, card(workspace, model).policy) == (point.threshold, policy):
     st.info("The model already has this threshold.")
     st.stop()

@@ -2,18 +2,22 @@
 
 import plotly.graph_objects as go
 import streamlit as st
+from core.audits.evaluation.headlines import measured_models
 
 from core.audits.drift import Batch, batch_images, drift
 from core.detectors.recipes import RECIPES
+from core.errors import FauxlensError
 from core.manifest.runs import recent_runs
 from core.models import history, promotion
+from core.models.deletion import delete_model
 from core.models.model import Card
-from core.reporting.models import CAUSES, check_rows, facts, role
+from core.models.registry import is_added
+from core.reporting.models import CAUSES, HEADLINE_COLUMNS, check_rows, facts, headline_cells, role
 from workbench.widgets import session
 from workbench.widgets.commands import without_commands
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
-from workbench.widgets.jobs import job_button, job_panel, kept, show_message
+from workbench.widgets.jobs import job_button, job_panel, job_running, kept, show_message
 from workbench.widgets.links import images_button, linked_table
 from workbench.widgets.promotion import evaluate_champion, promote_button
 from workbench.widgets.text import literal
@@ -33,8 +37,14 @@ def show_model(name: str) -> None:
         st.markdown(
             "  \n".join(f":gray[{key.capitalize()}:] {literal(v)}" for key, v in facts(found).items())
         )
-        if found.entry.runnable:
-            promote_button(name)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if found.entry.runnable:
+                promote_button(name)
+            job_button("Evaluate", ["evaluate", f"--model={name}"], f"evaluate-{name}", primary=False)
+            if not found.entry.is_champion and st.button(
+                "Delete", key=f"delete-{name}", disabled=job_running()
+            ):
+                confirm_deletion(name)
     with judged:
         if not found.gates:
             st.caption("It has not been through the gate.")
@@ -48,6 +58,18 @@ def show_model(name: str) -> None:
                 linked_table(("Measure", f"Minus {gate.rival} (95% interval)", "Images", "Result"), rows)
     if found.entry.runnable:
         show_curves(Card.model_validate(found.card))
+
+
+@st.dialog("Delete this model?")
+def confirm_deletion(name: str) -> None:
+    st.markdown(f"**{literal(name)}** is deleted for good, with its scores and results. All decisions stay.")
+    if st.button("Delete it", type="primary"):
+        try:
+            delete_model(workspace, name)
+        except FauxlensError as error:
+            st.error(without_commands(str(error))[0])
+        else:
+            st.rerun()
 
 
 def drift_chart(batches: list[Batch]) -> go.Figure:
@@ -91,15 +113,16 @@ def show_drift(name: str) -> None:
 
 st.title("Models")
 workspace = session.workspace()
-entries, current = history.list_models(workspace), promotion.champion(workspace)
+entries, current = measured_models(workspace), promotion.champion(workspace)
 if current.model is None:
-    st.info("There is no champion yet. Training needs labelled images of both kinds.")
+    choice = "Choose one below, or train one." if any(e.runnable for e in entries) else "Train one."
+    st.info(f"There is no champion yet. {choice} Training needs labelled images of both kinds.")
 else:
-    rule = (
-        "A rollback has pinned it: no challenger replaces it until it is released."
-        if current.pinned
-        else "A challenger replaces it only by passing the gate, on images that neither trained on."
-    )
+    rule = "A challenger replaces it only by passing the gate, on images that neither trained on."
+    if current.pinned:
+        rule = "A rollback has pinned it: no challenger replaces it until it is released."
+    elif is_added(workspace, current.model):
+        rule = "It is your own detector, so retraining never replaces it."
     st.markdown(f"**{literal(current.model)}** is champion. {rule}")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     usual = "The champion's" if current.model else "The default"
@@ -125,20 +148,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 job_panel()
 
 if entries:
+    titles = [title[0].upper() + title[1:] for title in HEADLINE_COLUMNS]
     linked_table(
-        ("Model", "Role", "Recipe", "Created (UTC)", "Threshold", "Parent", "Gate"),
-        [
-            (
-                e.model,
-                role(e),
-                e.recipe,
-                when(e.created_at),
-                f"{e.threshold:.3f}",
-                e.parent or "",
-                e.gate or "",
-            )
-            for e in entries
-        ],
+        ("Model", "Role", "Recipe", *titles, "Gate"),
+        [(e.model, role(e), e.recipe, *headline_cells(e.headline), e.gate or "") for e in entries],
     )
     st.subheader("Details")
     show_model(choose_model())

@@ -69,6 +69,8 @@ def next_step(counts: Summary, model: str | None) -> None:
             )
         if model:
             review_link("Triage the false positives", "false_positives")
+        elif session.model_names():
+            st.page_link("app_pages/models.py", label="See the models", icon=":material/deployed_code:")
         if unlabelled:
             review_link(f"Label {counted(unlabelled, 'image')}", "worth_labelling")
         if not has_both:
@@ -147,7 +149,7 @@ if not workspace.exists() or not (counts := summary(workspace)).count():
     st.stop()
 
 model = champion(workspace)
-st.markdown(totals(counts) + ("" if model else " No model has been trained yet."))
+st.markdown(totals(counts) + ("" if model else " There is no champion yet."))
 found, evaluation = findings(workspace), stored_evaluation(workspace, model) if model else None
 if not all(finding.current for finding in found) or (evaluation and not evaluation.current):
     out_of_date("Update the results", ["audit", "update"])
