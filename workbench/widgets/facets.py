@@ -10,7 +10,8 @@ import streamlit as st
 
 from core.manifest.attributes import OwnColumn
 from core.manifest.facets import count_by
-from core.manifest.filters import ALL_TESTS, OUTCOMES, ImageFilter, split_bound
+from core.manifest.filters import ALL_TESTS, OUTCOMES, ImageFilter
+from core.manifest.params import split_bound
 from core.workspace import Workspace
 from workbench.widgets.filter_bar import bound_to_url, picker, set_params, url_values
 from workbench.widgets.session import model_names

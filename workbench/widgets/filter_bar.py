@@ -1,6 +1,5 @@
 """Pickers for an image filter. The URL alone holds the filter, so any view can be shared."""
 
-import json
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,8 @@ import streamlit as st
 
 from core.manifest.attributes import PREFIX
 from core.manifest.facets import parse_filter
-from core.manifest.filters import ALL_TESTS, NONE, ImageFilter, split_bound
+from core.manifest.filters import ALL_TESTS, NONE, ImageFilter
+from core.manifest.params import decoded, encoded, split_bound
 from core.manifest.subsets import subset_title
 from core.manifest.summary import Summary
 from core.manifest.tables.images import OK
@@ -39,9 +39,7 @@ def url_filter(workspace: Workspace, *own_params: str) -> ImageFilter:
 
 
 def url_values(name: str) -> tuple[str, ...]:
-    """The values of a parameter, once `url_filter` has read the URL."""
-    value = st.query_params.get(name, "")
-    return tuple(json.loads(value)) if value.startswith('["') else (value,) * bool(value)
+    return decoded(name, st.query_params.get(name))
 
 
 def page_start(total: int, size: int) -> int:
@@ -55,7 +53,7 @@ def set_params(**values: object) -> None:
     """Change the URL's filter, and go back to its first page."""
     for name, value in (values | {"start": None}).items():
         if value:
-            st.query_params[name] = json.dumps(value) if isinstance(value, list) else str(value)
+            st.query_params[name] = encoded(value)
         else:
             st.query_params.pop(name, None)
 
@@ -150,4 +148,4 @@ def other_conditions(workspace: Workspace, wanted: ImageFilter, shown: Collectio
 
 
 def _listed(name: str, value: str) -> str:
-    return ", ".join(url_values(name) if value == st.query_params.get(name) else (value,))
+    return ", ".join(decoded(name, value))
