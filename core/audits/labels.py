@@ -110,7 +110,7 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
     sentence = "No label is likely wrong."
     if count:
         causes = "; ".join(f"{number:,} because {reason}" for reason, number in reasons.items())
-        sentence = f"{count:,} {'label is' if count == 1 else 'labels are'} likely wrong: {causes}."
+        sentence = f"{counted(count, 'label is', 'labels are')} likely wrong: {causes}."
     if doubtful:
         sentence += f" Less suspicious, but worth a look: {doubtful:,}."
     if model is None:

@@ -7,6 +7,7 @@ import typer
 
 from core.cli.terminal import AsJson, ModelName, report, table, words, workspace
 from core.errors import UsageError
+from core.wording import counted
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def dedupe(
     from core.curation.duplicates.dedupe import dedupe
 
     def describe(found: "Duplicates") -> str:
-        lines = [f"Searched {found.compared:,} new images. {found.sentence}"]
+        lines = [f"Searched {counted(found.compared, 'new image')}. {found.sentence}"]
         if found.clusters:
             lines.append(
                 f"Byte-identical copies: {found.identical_copies:,}. Largest cluster: {found.largest:,}."
@@ -186,8 +187,8 @@ def _match(found: "Match") -> str:
 
 def _export(done: "Export") -> str:
     if done.side is None:
-        return f"Wrote {done.images:,} rows to {done.path}."
+        return f"Wrote {counted(done.images, 'row')} to {done.path}."
     passed = (
         f" Lossless files first had a JPEG pass at quality {done.jpeg_quality}." if done.jpeg_quality else ""
     )
-    return f"Wrote {done.images:,} images of {done.side}×{done.side} px to {done.path}.{passed}"
+    return f"Wrote {counted(done.images, 'image')} of {done.side}×{done.side} px to {done.path}.{passed}"

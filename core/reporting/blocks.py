@@ -8,6 +8,7 @@ from core.manifest.filters import ImageFilter
 from core.stats.estimate import TOO_FEW, Estimate
 
 Cell = str | tuple[str, ImageFilter]
+FEWEST_FOR_FIGURE = 10  # 0 of 4 passes as an estimate, but "0.0%" in large type would mislead
 OUT_OF_DATE = "Out of date: something that this result depends on, such as images or labels, has changed."
 
 
@@ -46,6 +47,8 @@ class Chart:
     title: str
     figure: dict[str, Any]
     targets: Sequence[Sequence[ImageFilter]] = field(default_factory=list)
+    min_width: int = 0
+    """In pixels. On a narrower page it scrolls sideways."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,6 @@ def key_figure(title: str, estimate: Estimate | None, images: ImageFilter | None
     """An estimate in large type. One that is too uncertain shows no value, since a reader would trust it."""
     if estimate is None:
         return KeyFigure(title, "–", "not measured")
-    if estimate.too_few:
+    if estimate.too_few or estimate.count < FEWEST_FOR_FIGURE:
         return KeyFigure(title, "–", f"{TOO_FEW}; {estimate.basis}", images)
     return KeyFigure(title, estimate.point, f"{estimate.interval}; {estimate.basis}", images)

@@ -297,8 +297,8 @@ def _review(evaluation: Evaluation, before: Corrections) -> Iterator[Block]:
         )
     yield Table(["", "Accuracy", "AUC"], rows)
     changes = (
-        f"Review has covered {before.reviewed:,} images and changed {before.changed:,} labels, "
-        f"{before.helped:,} of them on the model's errors."
+        f"Review has covered {counted(before.reviewed, 'image')} and changed "
+        f"{counted(before.changed, 'label')}, {before.helped:,} of them on the model's errors."
     )
     if before.changed_at_random.count:
         yield Text(f"{changes} In the random sample it changed {before.changed_at_random}.", "note")

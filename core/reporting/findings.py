@@ -16,6 +16,7 @@ from core.models.history import judgements
 from core.models.promotion import champion
 from core.reporting import shortcuts
 from core.reporting.verdict import verdict
+from core.wording import counted
 from core.workspace import Workspace
 
 Severity = Literal["problem", "warning", "note"]
@@ -60,10 +61,10 @@ def _files(workspace: Workspace) -> Iterator[Finding]:
         causes = "; ".join(f"{n:,} {status}" for status, n in list(unreadable.items())[:3])
         wanted = ImageFilter(status="unusable" if len(unreadable) > 1 else next(iter(unreadable)))
         total = sum(unreadable.values())
-        sentence = f"{total:,} {'file' if total == 1 else 'files'} cannot be read: {causes}."
+        sentence = f"{counted(total, 'file')} cannot be read: {causes}."
         yield Finding("warning", sentence, "browse", wanted)
     if gone := statuses[MISSING]:
-        sentence = f"{gone:,} {'file is' if gone == 1 else 'files are'} missing, and so in no split or queue."
+        sentence = f"{counted(gone, 'file is', 'files are')} missing, and so in no split or queue."
         yield Finding("note", sentence, "browse", ImageFilter(status=MISSING))
     waiting: dict[str, tuple[Severity, str]] = {
         "conflict": ("problem", "the same picture as a file with the other label"),
@@ -72,7 +73,7 @@ def _files(workspace: Workspace) -> Iterator[Finding]:
     }
     for state, (severity, what) in waiting.items():
         if n := states[state]:
-            sentence = f"{n:,} {'image has' if n == 1 else 'images have'} {what}."
+            sentence = f"{counted(n, 'image has', 'images have')} {what}."
             yield Finding(severity, sentence, "browse", ImageFilter(label_state=state))
 
 

@@ -78,7 +78,9 @@ def overview(audit: LightnessAudit) -> Iterator[Block]:
             for end, band in (("darkest", 1), ("lightest", len(errors.bands)))
         ]
     )
-    yield Text(" ".join(map(_trend, audit.classes)), "lead")
+    judged = [errors for errors in audit.classes if errors.trend.outcome != "too few"]
+    trends = " ".join(map(_trend, audit.classes)) if judged else "There are too few faces to judge a trend."
+    yield Text(trends, "lead")
     names, charts, columns = band_names(audit), [], []
     for errors in audit.classes:
         wrong = measured(audit.model, ALL_TESTS, label=errors.label, outcome="wrong")

@@ -5,6 +5,7 @@ from collections import Counter
 from core.review.importing import ImportedDecisions
 from core.review.similarity import MIN_IMAGES, Indexed
 from core.review.summary import Agreement, TriageSummary
+from core.wording import counted
 
 
 def describe_summary(summary: TriageSummary) -> str:
@@ -17,9 +18,8 @@ def describe_summary(summary: TriageSummary) -> str:
     sentence = f"Images reviewed: {reviewed:,}. Declared labels reversed: {summary.corrected:,}."
     if summary.model and tags:
         ((cause, count),) = tags.most_common(1)
-        sentence += (
-            f" The commonest cause of false positives is {cause} ({count:,} of {tags.total():,} tags)."
-        )
+        share = f"{count:,} of {counted(tags.total(), 'tag')}"
+        sentence += f" The commonest cause of false positives is {cause} ({share})."
     return sentence
 
 
@@ -49,4 +49,4 @@ def describe_import(result: ImportedDecisions) -> str:
 def describe_index(result: Indexed) -> str:
     if not result.on_map:
         return f"There is no map: it needs at least {MIN_IMAGES} images with embeddings."
-    return f"{result.images:,} images are indexed by similarity, and {result.on_map:,} are on the map."
+    return f"The index holds {counted(result.images, 'image')}, and the map {result.on_map:,}."

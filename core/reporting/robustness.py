@@ -63,7 +63,7 @@ def overview(audit: Robustness) -> Iterator[Block]:
             for when, outcome in (("untouched", audit.untouched), ("worst edit", worst))
         ]
     )
-    yield Text(f"{_finding(audit)} The worst is “{worst.title}”.", "lead")
+    yield Text(_finding(audit) + f" The worst is “{worst.title}”." * (worst.loss > 0), "lead")
     charts = [
         _curves(PERTURBATIONS[key].title, [audit.untouched, *outcomes])
         for key, outcomes in groupby(audit.outcomes, lambda outcome: outcome.perturbation)

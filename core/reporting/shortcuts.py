@@ -5,12 +5,21 @@ from core.curation.shortcuts.audit import ShortcutAudit, is_shortcut
 from core.curation.shortcuts.distributions import OTHER, HistogramBin
 from core.curation.shortcuts.properties import PROPERTIES
 from core.manifest.filters import NONE, ImageFilter
+from core.reporting.blocks import KeyFigures, key_figure
 from core.reporting.column_shortcuts import column_sentence
 from core.stats.estimate import Estimate
+from core.wording import counted
 
 
 def sentence(audit: ShortcutAudit) -> str:
     return f"{_file_sentence(audit)} {column_sentence(audit)}".strip()
+
+
+def key_figures(audit: ShortcutAudit) -> KeyFigures:
+    """All file properties together, then the two that predict the label best."""
+    strongest = sorted(audit.properties, key=lambda prop: -((prop.auc and prop.auc.value) or 0))[:2]
+    alone = (key_figure(f"AUC of {prop.title} alone", prop.auc) for prop in strongest if prop.auc)
+    return KeyFigures([key_figure("AUC of all file properties", audit.together), *alone])
 
 
 def _file_sentence(audit: ShortcutAudit) -> str:
@@ -33,9 +42,9 @@ def match_sentence(match: Match) -> str:
         o.kept > o.held_out for o in match.origins if o.label == "fake" and o.available > o.held_out
     ]
     kept = (
-        f"Matching keeps {paired:,} of {total:,} images, half of them real, from "
-        f"{sum(generators)} of {len(generators)} generators"
-        + f", and {held:,} that are held out"
+        f"Matching keeps {paired:,} of {counted(total, 'image')}, half of them real, from "
+        f"{sum(generators)} of {counted(len(generators), 'generator')}"
+        + f", and {counted(held, 'that is', 'that are')} held out"
         * bool(held)
     )
     if match.rule is None:

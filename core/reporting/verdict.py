@@ -13,6 +13,7 @@ from core.models import registry
 from core.reporting import evaluation as evaluation_view
 from core.reporting import generators, lightness, robustness
 from core.stats.estimate import Estimate
+from core.wording import counted
 from core.workspace import Workspace
 
 Tone = Literal["good", "caution", "bad", "unknown"]
@@ -211,8 +212,8 @@ def _review(evaluation: Evaluation) -> Iterator[Check]:
     for before in evaluation.corrections:
         if before.split != "val" and before.flatters:
             sentence = (
-                f"Review changed {before.helped:,} labels of {before.split} that the model disagreed with, "
-                "and checked no random sample, so the scores are likely too high. "
+                f"Review changed {counted(before.helped, 'label')} of {before.split} that the model "
+                "disagreed with, and checked no random sample, so the scores are likely too high. "
                 f"Accuracy was {before.accuracy}."
             )
             yield Check("caution", "Test labels", sentence, "evaluation")

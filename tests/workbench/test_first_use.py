@@ -4,7 +4,6 @@ import re
 
 from playwright.sync_api import expect
 
-from core.audits.evaluation.measure import stored_evaluation
 from core.workspace import Workspace
 
 SOURCE, GENERATOR = "**camera**", ":smile: www.example.org"
@@ -112,14 +111,6 @@ def train_adopt_and_promote(page):
     assert not re.search("fauxlens |`", page.get_by_test_id("stMain").inner_text())
 
 
-def train_on_a_selection(page):
-    go(page, "Shortcuts")
-    click(page, "Save the selection")
-    finish(page, "Save the selection")
-    click(page, "Train on this selection")
-    finish(page, "Train on this selection")
-
-
 def test_from_nothing_to_a_promoted_model_with_no_outside_request(
     page, workbench_server, image_tree, tmp_path, query
 ):
@@ -143,6 +134,4 @@ def test_from_nothing_to_a_promoted_model_with_no_outside_request(
         query(workspace, "SELECT count(DISTINCT split) FROM v_images GROUP BY (image_id - 1) / 2")
         == [(1,)] * 24
     )
-    train_on_a_selection(page)
-    assert stored_evaluation(workspace, "forensic-3").current
     assert outside == []

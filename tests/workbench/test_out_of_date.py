@@ -9,6 +9,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
+from core.audits.evaluation.measure import stored_evaluation
 from core.audits.generators.audit import GeneratorOptions, audit_generators
 from core.audits.robustness.audit import audit_robustness
 from core.cli.main import app
@@ -92,6 +93,13 @@ def test_new_images_put_a_page_out_of_date_and_its_button_updates_it(trained, co
     ingest(trained)
     assert is_dated(page.run())
     assert not is_dated(press(page, button))
+
+
+def test_a_model_trained_on_a_selection_is_evaluated(trained, command, monkeypatch):
+    monkeypatch.setattr("core.detectors.recipes.for_size", lambda *_: "forensic")
+    match(trained, "matched", MatchSettings())
+    press(visit("shortcuts"), "Train on this selection")
+    assert stored_evaluation(trained, "forensic-2").current
 
 
 def test_command_page_report_and_sql_agree(trained, command, arrive, query):

@@ -40,10 +40,12 @@ if len(names := session.model_names()) < 2:
     st.info("Comparing needs two models. Train another, or import another detector's scores above.")
     st.page_link("app_pages/models.py", label="Models", icon=":material/deployed_code:")
     st.stop()
-with st.container(horizontal=True):
-    first = choose("model", names)
-    second = choose("versus", [name for name in names if name != first])
-    split = choose("split", splits(workspace), lambda name: "all test sets" if name == ALL_TESTS else name)
+with st.container(horizontal=True, key="filters"):
+    first = choose("model", names, width=0)
+    second = choose("versus", [name for name in names if name != first], width=0)
+    split = choose(
+        "split", splits(workspace), lambda name: "all test sets" if name == ALL_TESTS else name, width=0
+    )
 if is_small(workspace) and all(has_scores(workspace, model) for model in (first, second)):
     comparison = measure_comparison(workspace, first, second, split)
 else:

@@ -19,7 +19,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     limit = st.number_input(
         "Test images to edit", 2, MOST_IMAGES, usual, 50, width=180, **kept(f"limit-{model}-{usual}")
     )
-    tools = st.container()
+    tools = st.container(width="content")
 if is_external(workspace, model):
     st.info("This model is a table of scores, so it cannot score edited images. Choose another.")
     st.stop()

@@ -71,7 +71,7 @@ def show_classes(prop: FileProperty) -> None:
     for label in ("real", "fake"):
         counts = prop.distribution.of_class(label)
         shares = [count / (sum(counts) or 1) for count in counts]
-        hover = "%{customdata:,} images"
+        hover = "Images: %{customdata:,}"
         figure.add_bar(
             y=shares, name=label, marker_color=COLOURS[label], customdata=counts, hovertemplate=hover
         )
@@ -194,6 +194,8 @@ if (last := stored_shortcuts(workspace)) is None:
 if not last.current:
     out_of_date("Audit shortcuts again", ["audit", "shortcuts"])
 audit = last.value
+if audit.together.value is not None:
+    show([view.key_figures(audit)], "figures")
 found = audit.shortcut or audit.found_columns
 (st.warning if found else st.info if audit.together.too_few else st.success)(literal(view.sentence(audit)))
 if audit.together.value is None:

@@ -44,7 +44,7 @@ st.title("SQL")
 workspace = session.workspace()
 st.session_state.setdefault("sql_text", st.session_state.get("sql_last", next(iter(EXAMPLES.values()))))
 editor, reference = st.columns((3, 1), gap="medium")
-with reference:
+with reference.container(height=340, border=False):
     st.caption("Views and their columns")
     for view, names in schema(workspace).items():
         st.expander(literal(view)).code("\n".join(names), language=None)

@@ -95,12 +95,15 @@ def picker(
     )
 
 
-def choose(name: str, options: Collection[str], words: Callable[[str], str] = str) -> str:
-    """One of the options, kept in the URL. Not by `bind`, which keeps links from setting that parameter."""
+def choose(name: str, options: Collection[str], words: Callable[[str], str] = str, width: int = 300) -> str:
+    """One of the options, kept in the URL. A `width` of 0 shares the row.
+
+    It does not use `bind`, which keeps links from setting that parameter.
+    """
     first = next(iter(options))
     if st.query_params.get(name, first) not in options:
         del st.query_params[name]
-    picker(name, options, default=first, words=words, width=320)
+    picker(name, options, default=first, words=words, width=width)
     return st.query_params.get(name, first)
 
 

@@ -21,10 +21,10 @@ REVIEW = "app_pages/review.py"
 _TABLE_STYLE = """<style>
 .linked {display: block; overflow-x: auto; border-collapse: collapse; font-size: 14px}
 .linked :is(th, td) {padding: 5px 14px; border-bottom: 1px solid #8883; text-align: right}
-.linked td:not(:first-child) {white-space: nowrap}
+@media (width < 640px) {.linked td {white-space: nowrap}}
 .linked a {color: inherit; text-decoration: underline dotted; text-underline-offset: 3px}
 .linked a:hover {text-decoration-style: solid}
-.linked :is(th, td):first-child {text-align: left; padding-left: 0}
+.linked :is(th, td):first-child {min-width: 6em; text-align: left; padding-left: 0}
 </style>"""
 
 

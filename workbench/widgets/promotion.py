@@ -12,7 +12,7 @@ from workbench.widgets.text import literal
 def promote_button(name: str) -> None:
     workspace = session.workspace()
     if promotion.champion(workspace).model == name:
-        st.caption(f"{literal(name)} is the champion.")
+        st.caption(f"{literal(name)} is the champion.", width="content")
     elif st.button(f"Make {literal(name)} champion", key=f"promote-{name}"):
         promotion.promote(workspace, name)
         evaluate_champion(name)

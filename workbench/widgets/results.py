@@ -55,7 +55,7 @@ def show(blocks: Iterable[Block], key: str) -> None:
         elif isinstance(block, Chart):
             if block.title:
                 st.markdown(f"**{literal(block.title)}**")
-            linked_chart(go.Figure(block.figure), block.targets, f"{key}-{number}")
+            _chart(block, f"{key}-{number}")
         elif isinstance(block, Row):
             columns = st.container(key=f"row-{key}-{number}").columns(len(block.blocks))
             for place, (column, part) in enumerate(zip(columns, block.blocks, strict=True)):
@@ -74,6 +74,16 @@ def _text(block: Text, key: str) -> None:
     else:
         draw: dict[str, Callable[[str], object]] = {"note": st.caption, "warning": st.warning}
         show_message(block.text, key, draw.get(block.kind, st.markdown))
+
+
+def _chart(block: Chart, key: str) -> None:
+    with st.container(key=f"chart-{key}"):
+        if block.min_width:
+            frame = f".st-key-chart-{key}"
+            st.html(
+                f"<style>{frame} {{overflow-x: auto}} {frame} > * {{min-width: {block.min_width}px}}</style>"
+            )
+        linked_chart(go.Figure(block.figure), block.targets, key)
 
 
 def _key_figure(figure: KeyFigure) -> str:

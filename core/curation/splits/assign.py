@@ -234,7 +234,8 @@ def _report(workspace: Workspace, moved: Counter[str], settings: SplitSettings) 
         notes = [*about_groups(connection), *_about_time(connection, settings)]
 
     sentences = [
-        f"{name}: {sum(labels.values()):,} images ({_labels(labels)})." for name, labels in counts.items()
+        f"{name}: {counted(sum(labels.values()), 'image')} ({_labels(labels)})."
+        for name, labels in counts.items()
     ]
     if not counts:
         sentences.append("No image has a label yet, so there is nothing to split.")
@@ -248,7 +249,8 @@ def _report(workspace: Workspace, moved: Counter[str], settings: SplitSettings) 
         sentences.append(f"Left out {count:,} {what}: {'blank' if reason == BLANK else f'each is {reason}'}.")
     for name, count in moved.items():
         sentences.append(
-            f"Moved {count:,} images to {name}. A model already trained on them is not measured on them."
+            f"Moved {counted(count, 'image')} to {name}. "
+            "A model already trained on them is not measured on them."
         )
     return Split(counts, dict(left_out), identical, dict(moved), sentences + notes)
 

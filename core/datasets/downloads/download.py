@@ -27,6 +27,7 @@ from core.datasets.scan import IMAGE_SUFFIXES
 from core.datasets.tables import read_table
 from core.errors import BusyError, FauxlensError, UsageError
 from core.progress import progress, say
+from core.wording import counted
 from core.workspace import Workspace
 
 CONNECTIONS = 6  # what a browser opens to one host
@@ -94,9 +95,12 @@ def verify(workspace: Workspace, name: str, *, to: Path | None = None) -> Verifi
         raise FauxlensError(f"Nothing has been downloaded to {path}.")
     with _holding(path, name) as folder:
         damaged, count = folder.check(), len(folder.record.files)
-    sentences = [f"All {count:,} files in {path} are as they were fetched."]
+    sentences = [f"Every file in {path} is as it was fetched ({count:,} checked)."]
     if damaged:
-        sentences = [f"{len(damaged):,} of {count:,} files in {path} are missing or changed:", *_few(damaged)]
+        sentences = [
+            f"Missing or changed in {path}: {len(damaged):,} of {counted(count, 'file')}.",
+            *_few(damaged),
+        ]
         sentences.append("Run the download again to replace them.")
     return Verified(name, path, count, damaged, sentences)
 
