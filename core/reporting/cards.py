@@ -21,6 +21,7 @@ from core.models import bundles, registry
 from core.reporting import shortcuts
 from core.reporting.blocks import Block, Cell, Row, Table, Text
 from core.reporting.column_shortcuts import column_blocks
+from core.wording import counted
 from core.workspace import Workspace
 
 MOST_ORIGINS = 20
@@ -38,8 +39,10 @@ def data_card(workspace: Workspace) -> Iterator[Block]:
     counts = summary(workspace)
     usable, unlabelled = counts.count(status=OK), counts.count(status=OK, label=None)
     unusable = counts.count() - usable
-    others = f" {unusable:,} other files are unreadable or missing." * bool(unusable)
-    yield Text(f"{usable:,} usable images, {usable - unlabelled:,} of them labelled.{others}", "lead")
+    others = f" {counted(unusable, 'other file is', 'other files are')} unreadable or missing." * bool(
+        unusable
+    )
+    yield Text(f"{counted(usable, 'usable image')}, {usable - unlabelled:,} labelled.{others}", "lead")
     splits = counts.by("split", "label")
     names = sorted(
         {split for split, _ in splits if split}, key=lambda name: (name != "train", name != "val", name)
@@ -55,7 +58,7 @@ def data_card(workspace: Workspace) -> Iterator[Block]:
             [name or "(not named)", f"{count:,}"] for name, count in origins[:MOST_ORIGINS]
         ]
         if rest := origins[MOST_ORIGINS:]:
-            rows.append([f"{len(rest):,} others", f"{sum(count for _, count in rest):,}"])
+            rows.append([counted(len(rest), "other"), f"{sum(count for _, count in rest):,}"])
         tables.append(Table([facet.capitalize(), label], rows))
     yield Row(tables)
 
@@ -69,7 +72,8 @@ def leaks_and_shortcuts(workspace: Workspace, model: str, audit: ShortcutAudit) 
     yield Text(found.sentence)
     if found.leaking:
         yield Text(
-            f"{found.leaking:,} clusters still cross splits. `fauxlens split` repairs them.", "warning"
+            f"Splits still share {counted(found.leaking, 'cluster')}. Run `fauxlens split` to repair this.",
+            "warning",
         )
     for reason, count in summary(workspace).by("left_out", status=OK).items():
         if reason:
@@ -102,7 +106,7 @@ def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
 
 
 def _images(count: int | None) -> str:
-    return f"{count:,} images" if count else "images that are not on record"
+    return counted(count, "image") if count else "images that are not on record"
 
 
 def reproduction(workspace: Workspace, model: str, label_version: int) -> Iterator[Block]:

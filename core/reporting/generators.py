@@ -9,9 +9,10 @@ from typing import Literal
 
 from core.audits.generators.audit import GeneratorAudit, MatrixCell
 from core.manifest.filters import ImageFilter
-from core.reporting.blocks import Block, Cell, Chart, Table, Text, measure, share
+from core.reporting.blocks import Block, Cell, Chart, KeyFigures, Table, Text, key_figure, measure, share
 from core.reporting.charts import axis, figure, plain
 from core.spreadsheet import write_csv
+from core.wording import counted
 
 Metric = Literal["auc", "accuracy", "recall"]
 METRICS: dict[Metric, str] = {"auc": "AUC", "accuracy": "Balanced accuracy", "recall": "Recall"}
@@ -42,7 +43,7 @@ def sentence(audit: GeneratorAudit) -> str:
 
 
 def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
-    yield Text(sentence(audit), "lead")
+    yield from _opening(audit)
     yield from (Text(f"Skipped {reason}.", "warning") for reason in audit.skipped)
     yield _heat_map(audit, metric)
     rows: list[list[Cell]] = [
@@ -62,10 +63,12 @@ def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
         yield Table(
             ["Trained", "Unseen generator, hardest first", "AUC", "Recall", "False-positive rate"], rows
         )
+    yield Text(sentence(audit), "note")
     repair = (
         "As published: no JPEG pass on lossless files, leaked training copies kept, and a threshold of 0.5."
         if audit.options.as_published
-        else f"{audit.left_out:,} test images grouped with a fit's own are left out." * bool(audit.left_out)
+        else f"Left out as grouped with a fit's own: {counted(audit.left_out, 'test image')}."
+        * bool(audit.left_out)
     )
     yield Text(f"Each row is a fit of the recipe, not a stored model. {repair}", "note")
 
@@ -128,6 +131,19 @@ def _latex(text: str) -> str:
     return re.sub(
         r"[\\~^<>|\[*&%$#_{}]", lambda mark: _LATEX.get(mark[0], "\\" + mark[0]), " ".join(text.split())
     )
+
+
+def _opening(audit: GeneratorAudit) -> Iterator[Block]:
+    if unseen := [cell for cell in audit.cells if cell.unseen and cell.auc.value is not None]:
+        first, worst = audit.pooled[0], min(unseen, key=lambda cell: cell.auc.value or 0)
+        yield KeyFigures(
+            [
+                key_figure("AUC on unseen generators", first.auc),
+                key_figure("Recall at 5% false positives", first.recall_at_5_percent),
+                key_figure(f"AUC on {worst.tested}", worst.auc, _fakes(worst)),
+            ]
+        )
+        yield Text(f"Of the generators that it was not trained on, {worst.tested} is the hardest.", "lead")
 
 
 def _grid(audit: GeneratorAudit) -> tuple[list[str], list[str], dict[tuple[str, str], list[MatrixCell]]]:
@@ -196,4 +212,5 @@ def _heat_map(audit: GeneratorAudit, metric: Metric) -> Chart:
         f"{METRICS[metric]}; a frame marks a generator that the fit had not seen",
         drawing,
         [[_fakes(cells[0]) for cells in filled]],
+        min_width=200 + 46 * len(columns),
     )

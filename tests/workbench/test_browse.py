@@ -102,7 +102,7 @@ def test_tags_are_added_removed_undone_and_filtered_by(page, url, workspace, que
     expect(tags).to_have_text(["soft <b>light"] * 4)
     page.keyboard.press("Escape")
     page.locator(".tile").first.click()
-    page.get_by_role("button", name="Remove tag").click()
+    page.get_by_role("button", name="Remove tag", exact=True).click()
     expect(tags.first).to_be_empty()
     page.goto(f"{url}/browse?tag=soft <b>light")
     heading(page, "3 images")

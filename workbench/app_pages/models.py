@@ -2,9 +2,9 @@
 
 import plotly.graph_objects as go
 import streamlit as st
-from core.audits.evaluation.headlines import measured_models
 
 from core.audits.drift import Batch, batch_images, drift
+from core.audits.evaluation.headlines import measured_models
 from core.detectors.recipes import RECIPES
 from core.errors import FauxlensError
 from core.manifest.runs import recent_runs
@@ -102,9 +102,7 @@ def show_drift(name: str) -> None:
     show_message(found.sentence, "drift", st.warning if found.drifting else st.markdown)
     if len(found.batches) > 1:
         st.plotly_chart(drift_chart(found.batches), config={"displayModeBar": False})
-        st.caption(
-            "The share flagged also moves with the share of fakes. The share unsure is the sign of drift."
-        )
+        st.caption("Both shares also move with the share of fakes. The test for drift allows for that.")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             day = st.selectbox("Added", [batch.name for batch in reversed(found.batches)], width=200)
             ids = batch_images(workspace, name, day, LISTED)
