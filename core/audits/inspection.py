@@ -19,11 +19,11 @@ from core.models.model import Model, Verdict
 GRID = 4  # hiding a region costs a pass through the model, so the regions are few
 # A name, the share of each side that is kept, a format and a quality: what sites and messengers do.
 RECOMPRESSIONS = (
-    ("JPEG at quality 90", 1.0, "JPEG", 90),
-    ("JPEG at quality 75", 1.0, "JPEG", 75),
-    ("JPEG at quality 50", 1.0, "JPEG", 50),
-    ("WebP at quality 75", 1.0, "WEBP", 75),
-    ("Smaller, at quality 60", 0.7, "JPEG", 60),
+    ("JPEG 90", 1.0, "JPEG", 90),
+    ("JPEG 75", 1.0, "JPEG", 75),
+    ("JPEG 50", 1.0, "JPEG", 50),
+    ("WebP 75", 1.0, "WEBP", 75),
+    ("70%, JPEG 60", 0.7, "JPEG", 60),
 )
 
 

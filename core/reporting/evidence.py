@@ -52,12 +52,12 @@ def meaning(verdict: Verdict) -> str:
 
 def against_threshold(model: str, threshold: float, verdict: Verdict) -> str:
     result = "flags" if verdict.predicted == "fake" else "does not flag"
-    return f"{model} flags scores of {threshold:.1%} or more, so it {result} this image."
+    return f"The model {model} flags scores of {threshold:.1%} or more, so it {result} this image."
 
 
 def stability(verdicts: Mapping[str, Verdict]) -> str:
     original, *copies = verdicts.values()
-    made = f"Fauxlens saved {len(copies)} copies at a lower quality, as websites and messaging apps do."
+    made = f"Fauxlens saved {len(copies)} copies at qualities of 90 down to 50, as websites and messaging apps do."
     if changed := sum(copy.predicted != original.predicted for copy in copies):
         return f"{made} The result changes for {changed} of them, so it depends on how the file was saved."
     return f"{made} The result is the same for all of them."

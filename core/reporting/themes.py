@@ -41,7 +41,7 @@ def sentence(theme: ErrorTheme) -> str:
 
 def origins(theme: ErrorTheme) -> str:
     listed = ", ".join(f"{count:,} from {name}" for name, count in theme.origins.items())
-    return f"Both halves have {counted(theme.errors, 'error')} in this theme{f': {listed}' * bool(listed)}."
+    return f"In all, this theme has {counted(theme.errors, 'error')}{f': {listed}' * bool(listed)}."
 
 
 def figures(model: str, theme: ErrorTheme) -> KeyFigures:

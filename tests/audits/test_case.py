@@ -37,7 +37,7 @@ def test_the_case_keeps_the_model_and_threshold_that_first_scored_the_image(trai
     html = (tmp_path / "case.html").read_text("utf-8")
     assert f"forensic-1 flags scores of {threshold:.1%} or more" in html and "98.7%" in html
     assert re.search("ann.*undone.*bo.*&lt;script.*in force", html, re.DOTALL)
-    assert all(words in html for words in ("JPEG at quality 50", "cannot prove", "wrongly flagged"))
+    assert all(words in html for words in ("JPEG 50", "cannot prove", "wrongly flagged"))
     assert {source[:15] for source in re.findall('(?:src|href)="([^"]*)', html)} == {"data:image/jpeg"}
     assert "<script" not in html and str(tmp_path) not in html
 
