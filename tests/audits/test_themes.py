@@ -25,15 +25,14 @@ def themes(vectors, wrong, groups):
     return confirmed(regions, wrong, len(regions))
 
 
-def test_two_planted_themes_are_found_once_each_and_tested_on_the_other_half():
+def test_a_planted_theme_is_found_once_and_tested_on_the_other_half():
     kind, vectors = clustered(random := np.random.default_rng(0), 600)
-    wrong = random.random(600) < np.where(kind < 2, 0.9, 0.02)
-    found = themes(vectors, wrong, np.arange(600))
-    assert 1 <= len(found) <= 2
-    assert (np.any([region.inside for region in found], axis=0) == (kind < 2)).mean() > 0.95
-    inside, errors = found[0].inside[found[0].measured], wrong[found[0].measured]
+    wrong = random.random(600) < np.where(kind == 0, 0.9, 0.02)
+    [found] = themes(vectors, wrong, np.arange(600))
+    assert (found.inside == (kind == 0)).mean() > 0.98
+    inside, errors = found.inside[found.measured], wrong[found.measured]
     table = [[(a & b).sum() for b in (errors, ~errors)] for a in (inside, ~inside)]
-    assert found[0].p_value == pytest.approx(fisher_exact(table, "greater").pvalue, abs=0)
+    assert found.p_value == pytest.approx(fisher_exact(table, "greater").pvalue, abs=0)
 
 
 @pytest.mark.parametrize("copies", [1, 5])

@@ -20,6 +20,7 @@ from core.manifest.database import reading
 from core.manifest.filters import ImageFilter
 from core.manifest.labels import LABEL_STATES, label_version
 from core.palette import COLOURS
+from core.wording import counted
 from workbench.pictures import picture_url
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
@@ -204,11 +205,13 @@ found, waiting = clusters.duplicates(workspace), unsearched(workspace)
 if found.clusters or not waiting:
     st.markdown(found.sentence)
 if waiting:
-    st.info(f"{waiting:,} images have not been searched for cropped, mirrored and other edited copies.")
+    images = counted(waiting, "image has", "images have")
+    st.info(f"{images} not been searched for cropped, mirrored and other edited copies.")
     job_button("Find duplicates", ["dedupe"], "dedupe")
 if found.leaking:
     st.warning(
-        f"{found.leaking:,} of the clusters are in more than one split now, which flatters every score."
+        f"{counted(found.leaking, 'cluster is', 'clusters are')} in more than one split now, "
+        "which flatters every score."
     )
     job_button("Repair the splits", ["split"], "split")
 

@@ -11,6 +11,7 @@ from core.manifest.database import reading
 from core.manifest.tables.curation import Compared, Edge, Separation
 from core.manifest.tables.images import OK, Image
 from core.parallel import batched
+from core.wording import counted
 from core.workspace import Workspace
 
 STANDING = Separation.action.not_in(select(Separation.action).where(Separation.part.is_(None)))
@@ -58,8 +59,7 @@ class Duplicates:
 
     def __post_init__(self) -> None:
         found = (
-            f"{self.clustered_images:,} images are in {self.clusters:,} duplicate "
-            f"cluster{'s' * (self.clusters > 1)} "
+            f"{self.clustered_images:,} images are in {counted(self.clusters, 'duplicate cluster')} "
             f"({self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels)."
         )
         object.__setattr__(self, "sentence", found if self.clusters else "No duplicates were found.")

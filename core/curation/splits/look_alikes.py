@@ -24,7 +24,7 @@ from core.wording import counted
 from core.workspace import Workspace
 
 MIN_SIMILARITY = 0.85
-NEIGHBOURS = 16
+NEIGHBOURS, FEWEST_NEIGHBOURS = 16, 4
 MAX_RATIO = 0.6  # of a pair's cosine distance to each picture's distance from its 16th nearest neighbour
 MIN_SIDE = 128  # pixels; CLIP finds smaller pictures alike for their blur
 _QUERIES, _CANDIDATES = 2048, 4096
@@ -92,7 +92,8 @@ def find_look_alikes(workspace: Workspace) -> LookAlikesFound:
 
 def look_alike_pairs(index: EmbeddingIndex, new: Ids, among: Ids) -> Iterator[tuple[int, int, float]]:
     """The smaller id, the larger id and the similarity of each pair with a picture of `new`."""
-    count = min(NEIGHBOURS, len(among) - 1)
+    # In a small set, the 16th neighbour is a different subject, and every subject would stand out.
+    count = min(NEIGHBOURS, max(FEWEST_NEIGHBOURS, len(among) // 10), len(among) - 1)
     if count < 1 or not len(new):
         return
     reach = np.zeros(len(index.records), np.float32)  # the distance within which a picture has look-alikes

@@ -94,6 +94,6 @@ def test_the_search_in_blocks_gives_what_the_whole_matrix_gives(seed, monkeypatc
     records["scale"] = 1 / np.linalg.norm(records["vector"], axis=1)
     index = EmbeddingIndex(records, ids := np.arange(150))
     distance = 1 - index.vectors(ids) @ index.vectors(ids).T + 9 * np.eye(150)
-    close = distance <= np.minimum(0.15, 0.6 * np.sort(distance)[:, 15])
+    close = distance <= np.minimum(0.15, 0.6 * np.sort(distance)[:, 150 // 10 - 1])
     expected = {(a, b) for a, b in np.argwhere(close & close.T).tolist() if a < b and b >= 100}
     assert {pair[:2] for pair in look_alike_pairs(index, ids[100:], ids)} == expected != set()
