@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
 
 from core.audits import inspection
+from core.datasets.roots import absolute
 from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.imaging import hashes, loader
 from core.imaging.containers import read_bytes
@@ -85,11 +86,12 @@ def case_of_bytes(workspace: Workspace, name: str, data: bytes, model: str | Non
 
 
 def _known_file(workspace: Workspace, image: Path | int) -> Any:
-    same = (
-        Image.id == image if isinstance(image, int) else image.expanduser().resolve().as_posix() == IMAGE_PATH
-    )
+    if isinstance(image, int):
+        query = _FILE.where(Image.id == image)
+    else:
+        query = _FILE.where(IMAGE_PATH.in_([absolute(image)]))
     with reading(workspace) as connection:
-        if known := connection.execute(_FILE.where(same)).first():
+        if known := connection.execute(query).first():
             return known
     raise UsageError(f"{image} is neither a file nor an image of the workspace.")
 

@@ -57,7 +57,7 @@ def against_threshold(model: str, threshold: float, verdict: Verdict) -> str:
 
 def stability(verdicts: Mapping[str, Verdict]) -> str:
     original, *copies = verdicts.values()
-    made = f"Fauxlens saved {len(copies)} copies at qualities of 90 down to 50, as websites and messaging apps do."
+    made = f"Fauxlens saved {len(copies)} copies at qualities from 90 down to 50, as websites do."
     if changed := sum(copy.predicted != original.predicted for copy in copies):
         return f"{made} The result changes for {changed} of them, so it depends on how the file was saved."
     return f"{made} The result is the same for all of them."

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from html import escape
 from math import ceil
 
+import cv2
 import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import qualitative
-from skimage.measure import points_in_poly
 
 from core.manifest.attributes import NONE, PREFIX
 from core.manifest.bins import bin_names
@@ -45,10 +45,12 @@ def parse_lasso(text: str) -> Array:
 
 
 def inside(view: MapView, lasso: Array) -> list[ImageRow]:
-    if not (len(lasso) and view.points):
-        return []
-    within = points_in_poly([point[1:] for point in view.points], lasso)
-    return [point[0] for point, chosen in zip(view.points, within, strict=True) if chosen]
+    outline = lasso.astype(np.float32)
+    return [
+        image
+        for image, x, y in view.points
+        if len(lasso) and cv2.pointPolygonTest(outline, (x, y), False) > 0
+    ]
 
 
 def figure(workspace: Workspace, view: MapView, colour: str, lasso: Array) -> go.Figure:

@@ -7,7 +7,6 @@ from core.curation.splits.assign import split
 from core.curation.splits.look_alikes import find_look_alikes, look_alike_pairs
 from core.datasets.ingest import ingest
 from core.errors import FauxlensError
-from core.features import runtime
 from tests.embedded import direction, embed
 from tests.review.made_up import images
 
@@ -77,7 +76,7 @@ def test_without_the_backbone_the_split_goes_on_and_says_so(workspace, image_tre
     def offline(*_):
         raise FauxlensError("The weights could not be downloaded.")
 
-    monkeypatch.setattr(runtime, "parts", offline)
+    monkeypatch.setattr("core.curation.search.indexing.embeddings", offline)
     ingest(workspace, [image_tree(tmp_path / "images", {"real": 3, "fake": 3}, size=128)])
     [sentence] = find_look_alikes(workspace).sentences
     assert "not searched for look-alikes" in sentence and "could not be downloaded" in sentence
