@@ -10,6 +10,7 @@ import typer
 
 from core.cli.terminal import AsJson, printable, report, table, workspace
 from core.errors import FauxlensError, UsageError
+from core.wording import counted
 
 if TYPE_CHECKING:
     from core.maintenance.check import Checked
@@ -169,13 +170,14 @@ def _checked(result: "Checked") -> str:
         lines.append(f"{part.name}: {f'{part.faults:,} wrong' if part.faults else 'ok'}{count}")
         lines += [f"  {line}" for line in (*part.examples, part.remedy) if part.faults]
     if result.known_missing:
-        lines.append(f"{result.known_missing:,} files are on record as missing, and in no split or queue.")
+        missing = counted(result.known_missing, "file is", "files are")
+        lines.append(f"{missing} on record as missing, and in no split or queue.")
     return "\n".join(lines)
 
 
 def _erased(done: "Erased", planned: bool) -> str:
     verb = "Would forget" if planned else "Forgot"
-    lines = [f"{verb} {len(done.sha256):,} image(s) and {done.decisions:,} decision(s)."]
+    lines = [f"{verb} {counted(len(done.sha256), 'image')} and {counted(done.decisions, 'decision')}."]
     lists: dict[str, list[Any]] = {
         "Files, which stay on disk": done.files,
         "Models that were trained or calibrated on it; retrain, then prune them": done.models,

@@ -36,7 +36,7 @@ def press(session, kind):
     card = session.view().claimed[0]
     shown = (Shown(card.image_id, card.picture_id, card.sha256),)
     action = f"{session.queue.reviewer}/{kind}{card.picture_id}"
-    action = Action(action, kind, session.queue.name, shown, card.seen, card.picked)
+    action = Action(action, kind, session.queue.name, shown, seen=card.seen, picked=card.picked)
     record(session.workspace, session.queue.reviewer, action)
     session.follow(action)
     return card
