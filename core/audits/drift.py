@@ -74,15 +74,16 @@ def drift(workspace: Workspace, model: str) -> Drift:
 
 def newest_arrivals(workspace: Workspace, model: str) -> NewestArrivals:
     """Compare the last scan that added scored images, and earlier ones while too few, with validation."""
-    scans = _scored(model, Image.added_at).where(_new())
+    pooled = func.sum(func.count()).over(order_by=Image.added_at.desc()).label("pooled")
+    scans = _scored(model, Image.added_at, pooled).where(_new()).group_by(Image.added_at)
     sample = _scored(model, Image.id, Image.picture_id, Prediction.probability, func.min(Picture.key))
     sample = sample.join(Picture, OWN_PICTURE).group_by(_GROUP).order_by(func.min(Picture.key)).limit(SAMPLE)
     with reading(workspace) as connection:
         new: Sequence[Row[*tuple[Any, ...]]] = []
-        latest = scans.group_by(Image.added_at).order_by(Image.added_at.desc()).limit(MIN_NEW)
-        for since in connection.scalars(latest).all():
+        latest = connection.execute(scans.order_by(Image.added_at.desc()).limit(MIN_NEW)).all()
+        for since in (scan.added_at for scan in latest if scan.pooled >= MIN_NEW):
             if len(new := connection.execute(sample.where(_new(), Image.added_at >= since)).all()) >= MIN_NEW:
-                break
+                break  # else duplicates made them too few
         known = [connection.execute(sample.where(_validation(model, label=x))).all() for x in LABELS]
         index = open_index(workspace, connection)
     found = shift(*(_observed(rows, index) for rows in (new, *known)))

@@ -133,6 +133,17 @@ def test_an_alert_that_closes_and_returns_is_sent_again(trained, webhook):
     assert [message["kind"] for message in webhook.received] == ["overdue"] * 2
 
 
+def test_an_alert_is_sent_even_if_it_cannot_be_stored(trained, webhook):
+    change(trained, "runs SET started_at = ?", LONG_AGO)
+    with writing(trained) as connection:
+        connection.exec_driver_sql(
+            "CREATE TRIGGER full BEFORE INSERT ON audits BEGIN SELECT RAISE(ABORT, 'no space'); END"
+        )
+    with pytest.raises(Exception, match="no space"):
+        monitor(trained)
+    assert len(webhook.received) == 1
+
+
 def test_text_is_escaped_for_slack(webhook):
     delivery.post(webhook.url, Alert("drift", "<!channel> & co", "http://localhost/?a=1&b=2", "", False))
     text = "Fauxlens: &lt;!channel&gt; &amp; co <http://localhost/?a=1&amp;b=2|Open in the workbench>"

@@ -1,7 +1,6 @@
 """Running the checks, keeping their alerts, and sending each one once."""
 
 from dataclasses import replace
-from functools import partial
 from urllib.parse import urlencode
 
 from filelock import FileLock
@@ -21,17 +20,23 @@ def monitor(workspace: Workspace) -> Health:
         stored, found = result.read(), list(checks(workspace, settings))
         before = {alert.kind: alert for alert in stored.value.alerts} if stored else {}
         alerts = [_alert(check, before.get(check.kind), settings) for check in found if check.alert]
-        health = Health(now(), found, alerts)
-        result.replace(lambda: health)
-        for place, alert in enumerate(alerts):
-            if settings.webhook and not alert.delivered:
-                try:
-                    post(str(settings.webhook), alert)
-                    alerts[place] = replace(alert, delivered=True)
-                except DeliveryError as error:
-                    health = replace(health, delivery_error=str(error))
-                result.replace(partial(replace, health))
-    return health
+        # Sent before they are stored, so that a full disk cannot silence them.
+        alerts, error = _deliver(str(settings.webhook), alerts) if settings.webhook else (alerts, None)
+        return result.replace(lambda: Health(now(), found, alerts, error))
+
+
+def _deliver(webhook: str, alerts: list[Alert]) -> tuple[list[Alert], str | None]:
+    """Send those that have not been sent. It gives the alerts as they are then, and the last error."""
+    after, failure = [], None
+    for alert in alerts:
+        try:
+            if not alert.delivered:
+                post(webhook, alert)
+            after.append(replace(alert, delivered=True))
+        except DeliveryError as error:
+            after.append(alert)
+            failure = str(error)
+    return after, failure
 
 
 def _alert(check: HealthCheck, before: Alert | None, settings: MonitorSettings) -> Alert:
