@@ -57,10 +57,10 @@ def carve(examples: Sequence[Example], share: float) -> tuple[list[Example], lis
     return [e for e, out in pairs if not out], [e for e, out in pairs if out]
 
 
-def edited(sample: Sample, name: str) -> Sample:
+def edited(sample: Sample, edit: Callable[[Image.Image], Image.Image]) -> Sample:
     """An edited copy in memory, under a digest of its own so that its features are cached."""
     picture = sample.load()
-    image = EDITS[name](picture.image)
+    image = edit(picture.image)
     copy = replace(picture, image=image, width=image.width, height=image.height, lossless=False)
     return replace(Sample.of(copy), key=hashlib.sha256(image.tobytes()).hexdigest())
 
@@ -92,7 +92,7 @@ def main() -> None:
             samples = [examples[i].sample for i in np.flatnonzero(held)]
             for name, pooled in odds.items():
                 scores = model.score(
-                    [edited(s, name) for s in samples] if name in EDITS else samples, context
+                    [edited(s, EDITS[name]) for s in samples] if name in EDITS else samples, context
                 )
                 pooled[held] = model.card.calibration.log_odds(scores.logit)
                 if name not in EDITS:

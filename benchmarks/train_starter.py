@@ -1,80 +1,110 @@
 """Make the starter model that ships in the package.
 
-    python -m benchmarks.train_starter ../shared/data/field [--cache DIR]
+    python -m benchmarks.train_starter ../shared/data CORPUS ADDED [--cache DIR]
 
-The head is `auto`'s, trained on every image. Its calibration, threshold and figures come from scores that
-each image got while its whole fold, and so its generator or source, was held out.
+CORPUS and ADDED hold the originals that the data folder's `corpus.csv` and `starter_sources/added.csv` list.
+The head is `auto`'s, trained on them and on `field`. Its calibration, threshold and figures come from scores
+that each image got while its whole fold, and so its generator's family or its source, was held out.
 """
 
 import argparse
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.field import figures, read_folds
+from benchmarks import public_images
+from benchmarks.field import figures
+from benchmarks.public_images import LISTS
 from core.detectors import recipes
 from core.detectors.calibration import calibrate
-from core.detectors.protocol import Context, labels
+from core.detectors.protocol import Context, Detector, Example, Floats, labels
+from core.imaging import loader
 from core.imaging.hashes import pixel_hash
 from core.models import bundles, registry, thresholds
-from core.models.fitting import Trained, describe
+from core.models.bundles import FittedImage
+from core.models.fitting import describe
 from core.models.model import assemble
-from core.models.training import record
+from core.models.starting import TERMS
 from core.stats.rates import rate
 
 # Calling a real photograph fake is the costlier mistake for someone who has checked nothing else.
 POLICY = "fpr:0.05"
-TERMS = (
-    "Trained on public images, among them ImageNet, COCO, BSDS500, CID22, CLIC and FFHQ. Several sources "
-    "allow only non-commercial use or state no licence, so treat this head as for research and evaluation, "
-    "and train your own for anything else. It holds no image."
-)
+SETTINGS = {"start": "scratch", "origin_offsets": True, "edited_copies": 20_000, "penalties": [2.0]}
+
+
+def fit(examples: Sequence[Example], context: Context) -> Detector:
+    method, settings = recipes.configure("auto", SETTINGS)
+    return method.fit(settings, examples, [], context).detector
+
+
+def held_out_logits(examples: Sequence[Example], folds: np.ndarray, context: Context) -> Floats:
+    logits = np.empty(len(examples))
+    for fold in np.unique(folds):
+        others, held = ([examples[i] for i in np.flatnonzero(m)] for m in (folds != fold, folds == fold))
+        logits[folds == fold] = fit(others, context).score([e.sample for e in held], context).logits
+        print(f"Fold {fold}: {figures(logits[folds == fold], labels(held))}", flush=True)
+    return logits
+
+
+def recorded(original: Path, probability: float) -> FittedImage:
+    """The record names the published file, since that is the one that a user may hold."""
+    sha256 = public_images.as_example(original).sample.sha256 or ""
+    pixels = pixel_hash(loader.load(str(original)).image)
+    return FittedImage(sha256, "train", original.parts[-3], round(probability, 6), pixels)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cache", type=Path, help="keep features here between runs")
+    for folder in ("data", "corpus", "added"):
+        parser.add_argument(folder, type=Path)
+    parser.add_argument("--cache", type=Path, help="keep shrunk copies and features here between runs")
     options = parser.parse_args()
-    examples, folds = read_folds(options.folder)
-    fake, unseen = labels(examples), np.empty(len(examples))
-    method, settings = recipes.configure("auto", {"clip": "base"})  # it must suit any machine
+    origins = {
+        row["origin"]: row for row in public_images.rows(options.data / "folds.csv", LISTS / "folds.csv")
+    }
+    field = public_images.files(options.data / "field")
+    originals = public_images.files(options.corpus) + public_images.files(options.added)
     with TemporaryDirectory() as scratch:
-        context = Context(options.cache or Path(scratch))
-        for fold in np.unique(folds):
-            others, held = ([examples[i] for i in np.flatnonzero(m)] for m in (folds != fold, folds == fold))
-            detector = method.fit(settings, others, [], context).detector
-            unseen[folds == fold] = detector.score([e.sample for e in held], context).logits
-        fitted = method.fit(settings, examples, [], context)
+        cache = options.cache or Path(scratch)
+        copies = [public_images.shrunk_copy(path, cache) for path in originals]
+        examples = list(map(public_images.as_example, field + copies))
+        folds = np.array([origins[example.origin]["fold"] for example in examples])
+        logits, detector = held_out_logits(examples, folds, Context(cache)), fit(examples, Context(cache))
 
-    calibration = calibrate(unseen, fake)
-    probability = calibration.probability(unseen)
+    fake = labels(examples)
+    calibration = calibrate(logits, fake)
+    probability = calibration.probability(logits)
     threshold = thresholds.choose(POLICY, probability, fake)
     flagged = probability >= threshold
     notes = (
-        f"On generators and sources held out in turn: {figures(unseen, fake)}. At its threshold it flags "
-        f"{rate(flagged[fake])} of fakes and {rate(flagged[~fake])} of real images. The recipe and the "
-        f"threshold were chosen on these same images, so expect somewhat less. {TERMS}"
+        f"On generators and sources held out in turn: {figures(logits, fake)}. At its threshold it flags "
+        f"{rate(flagged[fake]).of('fakes')} and {rate(flagged[~fake]).of('real images')}. The recipe and the "
+        f"threshold were chosen on these same images. {TERMS}"
     )
-    card = {"calibration": calibration, "policy": POLICY, "history": fitted.history, "notes": notes}
+    card = describe(examples, [])
+    # A user's folder is more likely to bear a family's name, such as `flux`, than one of these origins'.
+    card["generators"] = sorted(
+        {*card["generators"], *(origins[name]["kept_with"] for name in card["generators"])}
+    )
     model = assemble(
-        fitted.detector,
+        detector,
         recipe="auto",
         method=recipes.recipe("auto").method,
+        calibration=calibration,
         threshold=threshold,
-        **describe(examples, []),
+        policy=POLICY,
+        notes=notes,
+        licences=public_images.licences(
+            LISTS / "field.csv", options.data / "corpus.csv", LISTS / "added.csv"
+        ),
         **card,
     )
+    images = list(map(recorded, field + originals, probability.tolist()))
     shutil.rmtree(registry.STARTER_FOLDER, ignore_errors=True)
-    images = (
-        image._replace(pixel_hash=pixel_hash(example.sample.load().image))
-        for image, example in zip(
-            record(Trained(model, np.empty(0), unseen, examples, [])), examples, strict=True
-        )
-    )
-    bundles.write(registry.STARTER_FOLDER, model.card, model.detector.state()[1], images)
+    bundles.write(registry.STARTER_FOLDER, model.card, detector.state()[1], images)
     print(notes)
 
 

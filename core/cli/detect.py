@@ -118,7 +118,7 @@ def _describe_training(result: "TrainResult") -> str:
         else f"To use it, run `fauxlens models promote {result.model}`."
     )
     scores = f"For its scores, run `fauxlens evaluate --model {result.model}`."
-    return f"Trained {result.model} on {images}. {role} {scores}"
+    return "\n".join([*result.notes, f"Trained {result.model} on {images}. {role} {scores}"])
 
 
 def _describe_scores(rows: "list[ScoredFile]", threshold: float) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from core.detectors import recipes
+from core.detectors import probe, recipes
 from core.detectors.calibration import Calibration, calibrate
-from core.detectors.protocol import CHUNK, Context, Example, Fitted, Floats, labels, require_read
+from core.detectors.protocol import CHUNK, Context, Detector, Example, Fitted, Floats, labels, require_read
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,14 @@ def fit_calibrated(
     val: Sequence[Example],
     context: Context,
     settings: Mapping[str, Any] | None = None,
+    start: Detector | None = None,
 ) -> Calibrated:
-    """Fit `recipe` on `train`, and calibrate it on `val`."""
+    """Fit `recipe` on `train`, and calibrate it on `val`. A probe may be given another to `start` from."""
     method, configured = recipes.configure(recipe, settings)
-    fitted = method.fit(configured, train, val, context)
+    if isinstance(start, probe.Probe) and isinstance(configured, probe.ProbeSettings):
+        fitted = probe.adapt(start, configured, train, context)
+    else:
+        fitted = method.fit(configured, train, val, context)
     samples = [example.sample for example in val]
     chunks = (samples[start : start + CHUNK] for start in range(0, len(samples), CHUNK))
     logits = np.concatenate([fitted.detector.score(chunk, context).logits for chunk in chunks])

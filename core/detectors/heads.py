@@ -1,6 +1,6 @@
 """Linear heads over frozen features: arrays in, weights out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,13 +11,15 @@ from core.detectors.protocol import Flags, Floats
 Features = NDArray[np.float32]
 Names = NDArray[np.str_]
 Folds = NDArray[np.intp]
-# How much the changes weigh against the labels. At 2, shrinking moves a score by 2% of the gap between them.
-STEADINESS = 2
+# How much the changes weigh against the labels. More costs accuracy; with none, turning grey hides fakes.
+STEADINESS = 0.5
+# An origin's offset takes up half of its mean error once it has this many images.
+OFFSET_PENALTY = 12
 
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """Training images. `changes` has a row for each one marked in `paired`: what degrading it did to it."""
+    """Training images. `changes` has a row for each one marked in `paired`: what editing did to it."""
 
     features: Features
     fake: Flags
@@ -32,6 +34,14 @@ class TrainingTable:
         )
 
 
+@dataclass(frozen=True)
+class Start:
+    """An earlier head's weights, and the deviation of each feature in its training set."""
+
+    weights: Floats
+    spread: Features
+
+
 Head = Callable[[TrainingTable, Sequence[float]], tuple[Floats, Floats]]
 """From a table and penalties to weights [feature, penalty] and a bias for each penalty."""
 
@@ -44,26 +54,44 @@ def logistic(table: TrainingTable, penalties: Sequence[float]) -> tuple[Floats, 
     return np.column_stack([fit.coef_[0] for fit in fits]), np.array([fit.intercept_[0] for fit in fits])
 
 
-def ridge(table: TrainingTable, penalties: Sequence[float]) -> tuple[Floats, Floats]:
+def ridge(
+    table: TrainingTable, penalties: Sequence[float], *, start: Start | None = None, offsets: bool = False
+) -> tuple[Floats, Floats]:
     """Ridge regression to +1 and -1 on standardised features, balanced by class and origin.
 
     Each change is fitted to 0. Otherwise, where the fakes happen to be the larger files, the head
     learns that a clean picture is fake and flags cameras' photos.
+    With `start`, the penalty pulls towards that head's weights instead of towards zero.
+    With `offsets`, each origin has a penalised offset of its own during the fit (a random effect). That
+    takes up what one origin's images merely share, such as their subject, which helps on new origins.
     """
     from sklearn.linear_model import Ridge
 
     weight, pairs = balance(table.fake, table.origins), len(table.changes)
     centre = (weight / weight.sum()).astype(np.float32) @ table.features
-    # To unit length, so that a penalty means the same for any backbone.
-    spread = moments(table.features)[1] * len(centre) ** 0.5
+    start = start or Start(np.zeros(len(centre)), moments(table.features)[1])
     rows = np.vstack([table.features - centre, table.changes])
-    rows /= spread
     targets = np.r_[np.where(table.fake, 1, -1), np.zeros(pairs)].astype(np.float32)
+    targets -= rows @ start.weights.astype(np.float32)
+    for own in _origins(table) if offsets else ():
+        taken_up = 1 - (OFFSET_PENALTY / (OFFSET_PENALTY + weight[own].sum())) ** 0.5
+        rows[own] -= taken_up * rows[own].mean(0)
+        targets[own] -= taken_up * targets[own].mean()
+    # To unit length, so that a penalty means the same for any backbone.
+    spread = start.spread * len(centre) ** 0.5
+    rows /= spread
     weight = np.r_[weight, np.full(pairs, STEADINESS * len(weight) / max(pairs, 1))]
     fit = Ridge(np.array(penalties), solver="cholesky", fit_intercept=False, copy_X=False)
     fit.fit(rows, np.tile(targets[:, None], len(penalties)), weight)
-    weights = np.atleast_2d(fit.coef_).T.astype(float) / spread[:, None]
+    weights = start.weights[:, None] + np.atleast_2d(fit.coef_).T.astype(float) / spread[:, None]
     return weights, -centre @ weights
+
+
+def _origins(table: TrainingTable) -> Iterator[NDArray[np.intp]]:
+    """The rows of each generator and of each real source."""
+    for rows in (table.fake, ~table.fake):
+        for name in np.unique(table.origins[rows]):
+            yield np.flatnonzero(rows & (table.origins == name))
 
 
 def moments(features: Features) -> tuple[Features, Features]:

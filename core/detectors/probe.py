@@ -1,17 +1,19 @@
 """A linear head on frozen backbones: the method behind `auto` and `dinov2`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from core.detectors import heads
 from core.detectors.heads import Features
+from core.detectors.heat_map import heat_map
 from core.detectors.protocol import (
     Context,
     Example,
@@ -25,26 +27,32 @@ from core.detectors.protocol import (
     require_read,
     typical_quality,
 )
-from core.errors import FauxlensError
+from core.errors import FauxlensError, UsageError
 from core.features import presets, weights
 from core.features.extraction import extract
-from core.features.extractor import Backbone, Degrading, Extractor
+from core.features.extractor import Backbone, Editing, Extractor
 from core.features.samples import Sample, equalised
+from core.imaging import edits
+from core.imaging.loader import DecodedImage
 from core.stats.ranking import auc_value
 from core.stats.sampling import group_folds
 
-HEADS: dict[str, heads.Head] = {"ridge": heads.ridge, "logistic": heads.logistic}
-CLIP_CHOICES = {"base": [presets.CLIP_BASE], "large": [presets.CLIP_LARGE]}
+CLIP_CHOICES = {
+    "auto": [presets.CLIP_BASE],
+    "base": [presets.CLIP_BASE],
+    "large": [presets.CLIP_LARGE],
+    "none": [],
+}
 # An image is unfamiliar when it lies this many times further from the training set's centre than 99% of it.
 FAR = 1.25
 # A few held-out origins cannot tell penalties apart whose errors (1 - AUC) are within this factor.
 AS_GOOD = 1.15
-# A quarter of the training images get a degraded copy, and at least this many.
-MIN_PAIRS = 400
+# With less, a head that starts from the starter gains nothing on the user's origins and loses on others.
+ADAPTING_PENALTIES = (1.0, 3.0, 10.0)
 
 
 class BackboneSettings(Strict):
-    """A backbone's timm name and its view; see `Backbone`. What is unset comes from `auto`'s first one."""
+    """A backbone's timm name and its view; see `Backbone`. What is unset is DINOv2-Base's."""
 
     backbone: str | None = None
     layers: tuple[str, ...] | None = None
@@ -56,15 +64,30 @@ class ProbeSettings(BackboneSettings):
     """The backbones, the head, and the penalties to choose among.
 
     `clip` adds a preset to the list of backbones, and `extra_backbones` adds any others.
-    `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore size and quality.
+    `equalise` gives lossless files one JPEG pass. `steady` makes a ridge head ignore edits, from copies of
+    a quarter of the images or of `edited_copies`, whichever is more. For `origin_offsets`, see `heads.ridge`.
     """
 
     clip: Literal["auto", "base", "large", "none"] = "none"
     extra_backbones: tuple[BackboneSettings, ...] = ()
     equalise: bool = True
     steady: bool = True
+    edited_copies: PositiveInt = 400
+    origin_offsets: bool = False
+    start: Literal["auto", "starter", "scratch"] = "auto"
     head: Literal["ridge", "logistic"] = "ridge"
     penalties: tuple[PositiveFloat, ...] = Field(default=(0.1, 0.3, 1.0, 3.0), min_length=1)
+
+    @property
+    def clip_alone(self) -> bool:
+        """Whether `auto`'s own CLIP comes first, because no setting describes another first backbone."""
+        return self.clip in ("auto", "base") and self.model_fields_set.isdisjoint(
+            BackboneSettings.model_fields
+        )
+
+    @property
+    def like_the_starter(self) -> bool:
+        return self.clip_alone and not self.extra_backbones and self.head == "ridge"
 
 
 SETTINGS = ProbeSettings
@@ -99,25 +122,18 @@ class Probe:
         far = _distance(features, self.centre, self.spread) > self.config.reach
         return Output(features @ self.weights + self.config.bias, far)
 
-    def explain(self, sample: Sample, context: Context) -> NDArray[np.float32] | None:
-        """Each place's push towards fake, over the whole image; zero outside the square that is seen."""
-        from core.features import network
-
+    def explain(self, sample: Sample, context: Context) -> NDArray[np.float32]:
+        """Each region's push towards fake. Its mean over the part that is seen is the image's logit."""
         extractor = self.config.extractor
-        image = equalised(sample.load(extractor.decode_side), self.config.jpeg_quality)
-        parts = [x[0].float().cpu().numpy() for x in network.places(extractor, [extractor.views(image)])]
-        counts = {len(part) for part in parts} - {1}
-        if len(counts) != 1 or any(backbone.spatial for backbone in extractor.backbones[1:]):
-            return None
-        # A class token has no place, so its share is spread evenly.
-        places = np.hstack([np.broadcast_to(part, (max(counts), part.shape[1])) for part in parts])
-        pushes = (places @ self.weights + self.config.bias).astype(np.float32)
-        grid = Image.fromarray(pushes.reshape(round(len(pushes) ** 0.5), -1))
-        canvas = Image.new("F", [max(1, round(side * 128 / max(image.size))) for side in image.size])
-        left, top, right, bottom = map(round, extractor.backbones[0].box(canvas))
-        size = max(1, right - left), max(1, bottom - top)
-        canvas.paste(grid.resize(size, Image.Resampling.BILINEAR), (left, top))
-        return np.asarray(canvas)
+        picture = sample.load(extractor.decode_side)
+        image = edits.shrink(equalised(picture, self.config.jpeg_quality), 2 * extractor.decode_side)
+
+        def score(copies: Iterable[Image.Image]) -> Floats:
+            pictures = (DecodedImage(copy, picture.format, *copy.size, lossless=False) for copy in copies)
+            return self.score(list(map(Sample.of, pictures)), context).logits
+
+        logit = self.score([sample], context).logits[0]
+        return heat_map(image, extractor.backbones[0].box(image), logit, score)
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         arrays: Tensors = {"weights": self.weights, "centre": self.centre, "spread": self.spread}
@@ -128,10 +144,16 @@ def fit(
     settings: ProbeSettings, train: Sequence[Example], val: Sequence[Example], context: Context
 ) -> Fitted:
     """Average the heads whose penalties do best on origins, or else groups, held out of the training set."""
+    if settings.start == "starter":
+        raise UsageError(
+            "Only `fauxlens train` with `auto`'s own backbone and head can start from the starter. "
+            "Leave out the setting `start`."
+        )
     extractor = _extractor(settings)
     quality = typical_quality(train, context) if settings.equalise else None
-    table = _table(train, extractor, quality, settings.steady and settings.head == "ridge", context)
-    head, features, fake = HEADS[settings.head], table.features, table.fake
+    table = _table(train, extractor, quality, settings, context)
+    ridge = partial(heads.ridge, offsets=settings.origin_offsets)
+    head, fake = ridge if settings.head == "ridge" else heads.logistic, table.fake
 
     by_group = group_folds(fake, groups(train), context.seed)
     by_origin = group_folds(fake, np.char.add(fake.astype(str), table.origins), context.seed)
@@ -143,13 +165,45 @@ def fit(
         kept = [row["penalty"] for row in history if 1 - row["auc"] <= AS_GOOD * (1 - max(aucs))]
 
     coefficients, biases = head(table, kept)
-    centre, spread = heads.moments(features)
-    reach = FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
+    centre, spread = heads.moments(table.features)
+    reach = _reach(table.features, centre, spread)
     config = ProbeConfig(
         extractor=extractor, jpeg_quality=quality, penalties=kept, bias=biases.mean(), reach=reach
     )
     unseen = None if by_group is None else heads.out_of_fold(head, table, kept, by_group).mean(1)
     return Fitted(Probe(config, coefficients.mean(1), centre, spread), unseen, history)
+
+
+def adapt(start: Probe, settings: ProbeSettings, train: Sequence[Example], context: Context) -> Fitted:
+    """Correct another probe's head where it errs on `train`.
+
+    The penalty sets how far the head moves. It is the one with the least squared error on held-out groups,
+    since on a few images many penalties have the same AUC.
+    """
+    quality = typical_quality(train, context) if settings.equalise else None
+    table = _table(train, start.config.extractor, quality, settings, context)
+    origin = heads.Start(start.weights, start.spread)
+    head = partial(heads.ridge, start=origin, offsets=settings.origin_offsets)
+    penalties = settings.penalties if "penalties" in settings.model_fields_set else ADAPTING_PENALTIES
+    penalty, unseen, history = max(penalties), None, []
+    if (folds := group_folds(table.fake, groups(train), context.seed)) is not None:
+        logits = heads.out_of_fold(head, table, penalties, folds).T
+        errors = np.square(logits - np.where(table.fake, 1, -1)) @ heads.balance(table.fake, table.origins)
+        penalty, unseen = penalties[errors.argmin()], logits[errors.argmin()]
+        history = [
+            {"penalty": tried, "auc": auc_value(scores, table.fake)}
+            for tried, scores in zip(penalties, logits, strict=True)
+        ]
+    coefficients, biases = head(table, [penalty])
+    reach = max(start.config.reach, _reach(table.features, start.centre, start.spread))
+    config = ProbeConfig(
+        extractor=start.config.extractor,
+        jpeg_quality=quality,
+        penalties=[penalty],
+        bias=biases[0],
+        reach=reach,
+    )
+    return Fitted(replace(start, config=config, weights=coefficients[:, 0]), unseen, history)
 
 
 def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
@@ -164,19 +218,23 @@ def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
 
 
 def _table(
-    train: Sequence[Example], extractor: Extractor, quality: int | None, steady: bool, context: Context
+    train: Sequence[Example],
+    extractor: Extractor,
+    quality: int | None,
+    settings: ProbeSettings,
+    context: Context,
 ) -> heads.TrainingTable:
     samples = [example.sample for example in train]
     features, paired = extract(extractor, samples, quality, context.cache_dir), np.zeros(len(train), bool)
     require_read(samples, np.asarray(np.isfinite(features).any(1)))
     changes = features[:0]
-    if steady:
+    if settings.steady and settings.head == "ridge":
         # Drawn by key, so that a set that grows finds most of its copies in the cache.
         order = np.argsort([sample.key or "" for sample in samples], kind="stable")
-        paired[order[: max(MIN_PAIRS, len(train) // 4)]] = True
-        degrading = Degrading(backbones=extractor.backbones)
-        copies = extract(degrading, list(compress(samples, paired)), quality, context.cache_dir)
-        # An image whose file has gone is trained on from the cache, with or without a degraded copy.
+        paired[order[: max(settings.edited_copies, len(train) // 4)]] = True
+        editing = Editing(backbones=extractor.backbones)
+        copies = extract(editing, list(compress(samples, paired)), quality, context.cache_dir)
+        # An image whose file has gone is trained on from the cache, with or without an edited copy.
         paired[paired] = made = np.isfinite(copies).any(1)
         if paired.any():
             changes = copies[made] - features[paired]
@@ -184,10 +242,11 @@ def _table(
 
 
 def _extractor(settings: ProbeSettings) -> Extractor:
-    """`clip=auto` takes the rest of the hardware's list, unless the user has named the first backbone."""
-    by_hardware = settings.clip == "auto" and not settings.backbone
-    preset = presets.for_hardware().backbones[1:] if by_hardware else CLIP_CHOICES.get(settings.clip, [])
-    return Extractor(backbones=(_backbone(settings), *preset, *map(_backbone, settings.extra_backbones)))
+    extra = map(_backbone, settings.extra_backbones)
+    if settings.clip_alone:
+        return Extractor(backbones=(*presets.AUTO.backbones, *extra))
+    clip = [] if settings.clip == "auto" and settings.backbone else CLIP_CHOICES[settings.clip]
+    return Extractor(backbones=(_backbone(settings), *clip, *extra))
 
 
 def _backbone(settings: BackboneSettings) -> Backbone:
@@ -200,6 +259,10 @@ def _backbone(settings: BackboneSettings) -> Backbone:
     source = published(settings.backbone)
     view |= {"mean": source.mean, "std": source.std}
     return Backbone(name=settings.backbone, weights=pin(settings.backbone), **view)
+
+
+def _reach(features: Features, centre: Features, spread: Features) -> float:
+    return FAR * float(np.quantile(_distance(features, centre, spread), 0.99))
 
 
 def _distance(features: Features, centre: Features, spread: Features) -> Features:

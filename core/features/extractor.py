@@ -44,11 +44,6 @@ class Backbone(BaseModel):
     whole: bool = False
     precision: Literal["float", "int8"] = "float"
 
-    @property
-    def spatial(self) -> bool:
-        """Whether any layer is read at each place in the image."""
-        return not all(layer.endswith(TOKEN_ONLY) for layer in self.layers)
-
     def box(self, image: Image.Image) -> Box:
         """The part of an image that the network sees."""
         if self.whole:
@@ -95,16 +90,40 @@ class Extractor(BaseModel):
         return [backbone.view(image) for backbone in self.backbones]
 
 
-class Degrading(Extractor):
-    """Shows the backbones a smaller, recompressed copy instead, such as a website would make."""
+class Editing(Extractor):
+    """Shows the backbones an edited copy instead: cropped, and perhaps grey, or smaller and recompressed."""
 
+    crops: tuple[float, float] = (0.45, 1)
+    widest: float = 1.73
+    grey_share: float = 0.3
+    degraded_share: float = 0.5
     sides: tuple[int, int] = (192, 416)
     qualities: tuple[int, int] = (45, 90)
 
+    @property
+    def decode_side(self) -> int:
+        return 2 * super().decode_side
+
     def views(self, image: Image.Image) -> list[NDArray[np.uint8]]:
-        """The damage is drawn from the pixels alone, so it is the same each time and ignores the label."""
+        """The edits are drawn from the pixels alone, so they are the same each time and ignore the label."""
         random = np.random.default_rng(zlib.crc32(image.tobytes()))
+        image = self._cropped(image, random)
+        if random.random() < self.grey_share:
+            image = image.convert("L").convert("RGB")
+        return super().views(
+            self._degraded(image, random) if random.random() < self.degraded_share else image
+        )
+
+    def _cropped(self, image: Image.Image, random: np.random.Generator) -> Image.Image:
+        """The window's shape ignores the image's, so that a head cannot learn that fakes are square."""
+        aspect = self.widest ** random.uniform(-1, 1)
+        side = min(image.width, image.height * aspect) * random.uniform(*self.crops)
+        width, height = max(1, round(side)), max(1, round(side / aspect))
+        left, top = random.integers([image.width - width + 1, image.height - height + 1]).tolist()
+        return image.crop((left, top, left + width, top + height))
+
+    def _degraded(self, image: Image.Image, random: np.random.Generator) -> Image.Image:
         factor = random.uniform(*np.minimum(self.sides, min(image.size))) / min(image.size)
         size = round(image.width * factor), round(image.height * factor)
         smaller = image.resize(size, _FILTERS[random.integers(len(_FILTERS))])
-        return super().views(edits.jpeg(smaller, int(random.integers(*self.qualities))))
+        return edits.jpeg(smaller, int(random.integers(*self.qualities)))

@@ -1,9 +1,5 @@
-"""The backbones that `auto` reads. docs/figures.md says how they were chosen.
+"""The backbones that the recipes read. docs/figures.md says how they were chosen."""
 
-DINOv2's middle holds texture, and CLIP's late class tokens hold style. They miss different generators.
-"""
-
-import shutil
 from functools import partial
 
 from core.features.extractor import OUTPUT, Backbone, Extractor
@@ -26,14 +22,3 @@ CLIP_LARGE = _clip(
 # The middle class tokens hold style. The output comes last: search reads it from the same cache entry.
 _WHOLE_PICTURE = {"layers": ("blocks.6:cls", "blocks.8:cls", OUTPUT), "whole": True, "precision": "int8"}
 AUTO = Extractor(backbones=(CLIP_BASE.model_copy(update=_WHOLE_PICTURE),))
-ON_CPU = Extractor(backbones=(DINOV2_BASE, CLIP_BASE))
-ON_CUDA = Extractor(backbones=(DINOV2_BASE, CLIP_LARGE))
-
-
-def for_hardware() -> Extractor:
-    """What `auto` reads on this machine. Without NVIDIA's driver, torch is not loaded to find out."""
-    if not shutil.which("nvidia-smi"):
-        return ON_CPU
-    from core.features.backbones import device
-
-    return ON_CUDA if device().type == "cuda" else ON_CPU

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.detectors import recipes
 from core.detectors.fitting import fit_calibrated, for_examples
-from core.detectors.protocol import Context, Example, Floats, UnreadableSamplesError, labels
+from core.detectors.protocol import Context, Detector, Example, Floats, UnreadableSamplesError, labels
 from core.errors import FauxlensError
 from core.models import thresholds
 from core.models.model import Model, assemble
@@ -40,19 +40,20 @@ def fit(
     *,
     settings: Mapping[str, Any] | None = None,
     policy: str | None = None,
+    start: Detector | None = None,
 ) -> Trained:
-    """Fit `recipe` on `train`; take its calibration and threshold from `val`.
+    """Fit `recipe` on `train`, from scratch or from `start`; take its calibration and threshold from `val`.
 
     A few unreadable files are set aside by name, and the fit starts again without them.
     """
     allowance = max(MOST_UNREADABLE, MOST_UNREADABLE_SHARE * (len(train) + len(val)))
     while True:
         try:
-            return _fit(recipe, train, val, context, settings, policy)
+            return _fit(recipe, train, val, context, settings, policy, start)
         except UnreadableSamplesError as error:
             if (allowance := allowance - len(error.unreadable)) < 0:
                 raise
-            say("\n".join(f"Set aside {sample.source}: {reason}." for sample, reason in error.unreadable))
+            say("\n".join(f"Set aside {sample.source!s}: {reason}." for sample, reason in error.unreadable))
             unreadable = {sample for sample, _ in error.unreadable}
             train, val = ([e for e in part if e.sample not in unreadable] for part in (train, val))
 
@@ -64,6 +65,7 @@ def _fit(
     context: Context,
     settings: Mapping[str, Any] | None,
     policy: str | None,
+    start: Detector | None,
 ) -> Trained:
     _check_enough(train, "training", MIN_TRAIN)
     _check_enough(val, "validation", MIN_VAL)
@@ -71,7 +73,7 @@ def _fit(
     policy = policy or recipes.recipe(chosen).policy
     fake, groups = labels(val), np.array([example.group for example in val])
     thresholds.check(policy, fake, groups)
-    result = fit_calibrated(chosen, train, val, context, settings)
+    result = fit_calibrated(chosen, train, val, context, settings, start)
     fitted, logits, calibration = result.fitted, result.val_logits, result.calibration
     model = assemble(
         fitted.detector,

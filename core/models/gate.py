@@ -19,7 +19,7 @@ ON_CHAMPIONS = " (champion's validation images)"
 
 @dataclass(frozen=True)
 class PairedScores:
-    """Validation images that neither model trained on, with both models' answers: the challenger's first."""
+    """Images that neither model trained on, with both models' answers: the challenger's first."""
 
     fake: Array
     groups: Array
@@ -50,7 +50,7 @@ class GateCheck:
 @dataclass(frozen=True)
 class Judgement:
     outcome: Literal["passed", "refused", "too few to tell", "worse"]
-    """`worse` is for a first model, which is champion even if the starter beats it."""
+    """`worse` is for a first model, which the starter clearly beats."""
     reason: str
     reals: int
     fakes: int

@@ -15,11 +15,11 @@ from core.models.prediction import predict, score_files
 from core.workspace import Workspace
 
 
-def current_validation(workspace: Workspace, challenger: str, champion: str) -> PairedScores:
-    """Today's validation pictures that are in the evaluation sets of both models, with today's labels."""
+def measured_by_both(workspace: Workspace, challenger: str, champion: str, split: str | None) -> PairedScores:
+    """The pictures in the evaluation sets of both models, of one split or of all, with today's labels."""
     for name in (challenger, champion):
         predict(workspace, name)
-    new, old = (load_scored(workspace, name, split="val") for name in (challenger, champion))
+    new, old = (load_scored(workspace, name, split=split) for name in (challenger, champion))
     _, *shared = np.intersect1d(new.picture_id, old.picture_id, return_indices=True)
     new, old = new.where(shared[0]), old.where(shared[1])
     answers = (new.probability, old.probability), (new.flagged, old.flagged)

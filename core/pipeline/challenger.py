@@ -8,11 +8,13 @@ from sqlalchemy import select
 from core.detectors.recipes import RECIPES
 from core.errors import FauxlensError
 from core.manifest.database import reading
+from core.manifest.pictures import first_files
 from core.manifest.runs import Journal, RunOutcome, last_settled
 from core.manifest.tables.images import OWN_PICTURE, Image, Picture
 from core.models import registry, thresholds
 from core.models.history import judgements
 from core.models.model import Card
+from core.models.prediction import score_files
 from core.workspace import Workspace
 
 UNCHANGED = "The labelled training and validation data has not changed."
@@ -22,12 +24,16 @@ def run_challenger(journal: Journal, recipe: str | None = None) -> RunOutcome:
     """With a `recipe` that the champion was not made by, a challenger is trained on unchanged data too."""
     workspace = journal.workspace
     champion, data = registry.champion(workspace), _labelled(workspace)
+    if champion and registry.is_added(workspace, champion):
+        score_files(workspace, champion, first_files())  # `predict` only warns if it cannot run here
     settled = data == last_settled(workspace)
     if champion and not recipe and settled:
         return RunOutcome("unchanged", UNCHANGED, None, data)
 
-    from core.models.challenge import against_starter, challenge
+    from core.models.challenge import challenge
+    from core.models.gate_images import measured_by_both
     from core.models.training import has_current_images, train
+    from core.reporting.retraining import before_and_after
 
     arguments = _inherited(workspace, champion, recipe) if champion else {"recipe": recipe or "auto"}
     same_recipe = champion and (not recipe or recipe == registry.card(workspace, champion).recipe)
@@ -45,23 +51,27 @@ def run_challenger(journal: Journal, recipe: str | None = None) -> RunOutcome:
         journal.note(f"Trained {name} on {trained.train:,} images; validated on {trained.val:,}.")
     if trained.set_aside:
         journal.note(f"These files could not be read and were set aside: {', '.join(trained.set_aside)}.")
-    if champion is None:
-        try:
-            journal.note(against_starter(workspace, name))
-        except FauxlensError as error:
-            journal.note(f"It could not be compared with the starter. {error}")
+    for note in trained.notes:
+        journal.note(note)
+    if champion is None and trained.champion:
         return RunOutcome("promoted", f"{name} is the first model, so it is champion.", name, data)
+    if champion is None:
+        reason = f"{name} does not replace the starter. `fauxlens models promote {name}` overrules this."
+        return RunOutcome("kept", reason, name, data)
     if name == champion:
         return RunOutcome("unchanged", f"{name} was trained in this way on these same images.", None, data)
     if settled and not trained.created and judgements(workspace, name):
         return RunOutcome("unchanged", f"{name} has been through the gate on this data.", None, data)
     promoted, reason = challenge(workspace, name, champion)
+    journal.note(*before_and_after(measured_by_both(workspace, name, champion, None), name, champion))
     return RunOutcome("promoted" if promoted else "kept", reason, name, data)
 
 
 def _inherited(workspace: Workspace, champion: str, recipe: str | None) -> dict[str, Any]:
     """The arguments of `train`. A selection is matched again, or no new image would ever reach it."""
     card = registry.card(workspace, champion)
+    if registry.is_added(workspace, champion):  # its selection and settings belong to another workspace
+        return {"recipe": recipe or "auto", "policy": _transferable_policy(card)}
     if card.selection:
         from core.curation.matching.match import match
         from core.curation.matching.settings import match_settings

@@ -70,7 +70,8 @@ def overview(audit: GeneratorAudit, metric: Metric = "auc") -> Iterator[Block]:
         else f"Left out as grouped with a fit's own: {counted(audit.left_out, 'test image')}."
         * bool(audit.left_out)
     )
-    yield Text(f"Each row is a fit of the recipe, not a stored model. {repair}", "note")
+    scratch = "It does not start from the starter, which has seen most generators."
+    yield Text(f"Each row is a fit of the recipe, not a stored model. {scratch} {repair}", "note")
 
 
 def matrix(audit: GeneratorAudit, metric: Metric) -> Table:

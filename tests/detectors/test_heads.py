@@ -35,4 +35,4 @@ def test_a_cue_that_degrading_changes_is_ignored_even_where_it_predicts_the_labe
         0
     ]
     assert plain[1] > 2 * plain[0]
-    assert abs(steady[1]) < 0.1 * steady[0]
+    assert abs(steady[1]) < 0.25 * steady[0]

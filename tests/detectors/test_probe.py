@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-import torch
 
 from core.detectors import probe, recipes
 from core.detectors.protocol import Context, Example
-from core.features import backbones
 from core.features.samples import Sample
 
 SMALL, BASE = (f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base"))
@@ -14,27 +12,22 @@ CLIP, CLIP_LARGE = (f"vit_{size}_clip_quickgelu_224.openai" for size in ("base_p
 
 
 @pytest.mark.parametrize(
-    ("driver", "device", "recipe", "settings", "expected"),
+    ("recipe", "settings", "expected"),
     [
-        (None, "cpu", "auto", {}, [BASE, CLIP]),
-        ("nvidia-smi", "cpu", "auto", {}, [BASE, CLIP]),
-        ("nvidia-smi", "cuda", "auto", {}, [BASE, CLIP_LARGE]),
-        ("nvidia-smi", "cuda", "auto", {"clip": "base"}, [BASE, CLIP]),
-        ("nvidia-smi", "cuda", "dinov2", {}, [SMALL]),
-        (None, "cpu", "auto", {"clip": "large"}, [BASE, CLIP_LARGE]),
-        (None, "cpu", "auto", {"clip": "none"}, [BASE]),
-        (None, "cpu", "auto", {"backbone": "resnet50.a1_in1k"}, ["resnet50.a1_in1k"]),
-        (None, "cpu", "auto", {"backbone": SMALL, "clip": "base"}, [SMALL, CLIP]),
-        (None, "cpu", "auto", {"extra_backbones": [{"backbone": SMALL}]}, [BASE, CLIP, SMALL]),
+        ("auto", {}, [CLIP]),
+        ("auto", {"clip": "base"}, [CLIP]),
+        ("dinov2", {}, [SMALL]),
+        ("auto", {"clip": "large"}, [BASE, CLIP_LARGE]),
+        ("auto", {"clip": "none"}, [BASE]),
+        ("auto", {"layers": ["blocks.5"]}, [BASE, CLIP]),
+        ("auto", {"backbone": "resnet50.a1_in1k"}, ["resnet50.a1_in1k"]),
+        ("auto", {"backbone": SMALL, "clip": "base"}, [SMALL, CLIP]),
+        ("auto", {"extra_backbones": [{"backbone": SMALL}]}, [CLIP, SMALL]),
     ],
 )
-def test_auto_takes_the_large_clip_on_a_cuda_card_unless_told_otherwise(
-    monkeypatch, driver, device, recipe, settings, expected
-):
+def test_the_settings_choose_the_backbones(monkeypatch, recipe, settings, expected):
     features = np.random.default_rng(0).standard_normal((10, 4), np.float32)
     monkeypatch.setattr(probe, "extract", lambda *_: features)
-    monkeypatch.setattr("shutil.which", lambda _: driver)
-    monkeypatch.setattr(backbones, "device", lambda: torch.device(device))
     train = [Example(Sample(f"{number}.jpg", 512), number % 2 == 1) for number in range(10)]
     fitted = probe.fit(recipes.configure(recipe, settings)[1], train, [], Context())
     assert [backbone.name for backbone in fitted.detector.config.extractor.backbones] == expected
@@ -42,7 +35,7 @@ def test_auto_takes_the_large_clip_on_a_cuda_card_unless_told_otherwise(
 
 @pytest.mark.parametrize("first_use", ["training", "scoring"])
 def test_images_whose_files_have_gone_are_trained_on_and_scored_from_the_cache(photo, tmp_path, first_use):
-    """Scoring caches no degraded copies, so training then has to go without them."""
+    """Scoring caches no edited copies, so training then has to go without them."""
     train, context = [], Context(tmp_path / "cache")
     for number in range(10):
         photo(number, 64, number % 2).save(path := tmp_path / f"{number}.jpg")

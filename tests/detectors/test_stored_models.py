@@ -7,7 +7,7 @@ import pytest
 
 from core.errors import FauxlensError
 from core.features import presets
-from core.features.extractor import Degrading, Extractor
+from core.features.extractor import Extractor
 from core.features.samples import Sample
 from core.features.weights import PINNED
 from core.imaging.loader import DecodedImage
@@ -20,6 +20,7 @@ PROBABILITIES = {
     "ensemble": [0.2214, 0.6933, 0.2475, 0.7535],
     "named-backbone": [0.2431, 0.7418, 0.2632, 0.7521],
 }
+FIRST_AUTO = Extractor(backbones=[presets.DINOV2_BASE, presets.CLIP_BASE])
 TOLERANCE = 0.02  # between bfloat16 and float32
 
 
@@ -33,7 +34,7 @@ def test_a_stored_model_gives_the_same_scores(name, photo):
 
 def test_a_stored_model_gains_the_checksums_of_its_backbones_and_can_be_saved_again(tmp_path):
     card, tensors = bundles.read_parts(STORED / "auto")
-    assert Extractor.model_validate(card.detector["extractor"]) == presets.ON_CPU
+    assert Extractor.model_validate(card.detector["extractor"]) == FIRST_AUTO
     bundles.write(tmp_path / "copy", card, tensors, bundles.read_images(STORED / "auto"))
     assert bundles.read(tmp_path / "copy").card == card
 
@@ -47,8 +48,8 @@ def test_an_edit_to_a_stored_models_second_backbone_is_refused(tmp_path):
 
 def test_cached_features_keep_their_names_unless_the_weights_differ():
     alone = Extractor(backbones=[presets.DINOV2_BASE])
-    extractors = presets.ON_CPU, Degrading(backbones=presets.ON_CPU.backbones), presets.ON_CUDA, alone
-    stored = ["576d3bf0137abe5e", "dddd31a30d3cdd2d", "72ddccb433aae8b8", "a44b0c75d59b8423"]
+    extractors = FIRST_AUTO, Extractor(backbones=[presets.DINOV2_BASE, presets.CLIP_LARGE]), alone
+    stored = ["576d3bf0137abe5e", "72ddccb433aae8b8", "a44b0c75d59b8423"]
     assert [extractor.key for extractor in extractors] == stored
     other = presets.DINOV2_BASE.model_copy(update={"weights": PINNED["resnet18.tv_in1k"]})
     assert Extractor(backbones=[other]).key != alone.key

@@ -9,7 +9,7 @@ from core.errors import FauxlensError
 from core.features import backbones, cache, presets
 from core.features.embeddings import cached_embeddings, embeddings
 from core.features.extraction import extract
-from core.features.extractor import Backbone, Degrading, Extractor
+from core.features.extractor import Backbone, Editing, Extractor
 from core.features.samples import Sample
 from core.features.weights import PINNED
 
@@ -56,9 +56,9 @@ def test_a_second_backbones_class_tokens_follow_and_equal_timms(photo, tmp_path)
     assert (published.mean, published.std) == (clip.mean, clip.std)
 
 
-def test_both_backbones_see_the_same_degraded_copy(photo):
+def test_both_backbones_see_the_same_edited_copy(photo):
     image = photo(0, 500)
-    first, second = Degrading(backbones=SMALL.backbones * 2).views(image)
+    first, second = Editing(backbones=SMALL.backbones * 2).views(image)
     assert np.array_equal(first, second)
     assert not np.array_equal(first, SMALL.views(image)[0])
 

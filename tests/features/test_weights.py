@@ -65,7 +65,9 @@ def alter(path):
 
 def test_every_recipes_backbone_is_in_the_table():
     named = {recipe.settings.get("backbone") for recipe in recipes.RECIPES.values()} - {None}
-    named |= {backbone.name for backbone in (*presets.ON_CPU.backbones, *presets.ON_CUDA.backbones)}
+    named |= {
+        backbone.name for backbone in (*presets.AUTO.backbones, presets.DINOV2_BASE, presets.CLIP_LARGE)
+    }
     assert named <= set(weights.PINNED)
     assert all(weights.PINNED[name].repository == backbones.published(name).hf_hub_id for name in named)
 

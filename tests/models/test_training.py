@@ -239,9 +239,8 @@ def test_score_needs_no_workspace_and_reports_a_broken_file_beside_the_rest(orig
     assert not (tmp_path / "workspace").exists()
 
 
-@pytest.mark.parametrize("name", ["auto-1", "starter"], ids=["one backbone", "two"])
-def test_the_map_of_evidence_averages_to_the_score_and_is_blank_where_nothing_was_seen(original, photo, name):
-    model = registry.load(original, name)
+def test_the_heat_map_averages_to_the_score_and_is_blank_where_nothing_was_seen(original, photo):
+    model = registry.load(original, "auto-1")
     sample = Sample.of(loader.decode(edits.encode(photo(3, (192, 96), fake=True), "PNG")))
     evidence = model.detector.explain(sample, Context())
     assert evidence.shape == (64, 128)

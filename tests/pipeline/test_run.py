@@ -18,7 +18,7 @@ from core.errors import FauxlensError
 from core.maintenance.check import check
 from core.manifest.decisions import decide
 from core.manifest.runs import recent_runs
-from core.models import challenge, history, promotion, registry
+from core.models import history, promotion, registry
 from core.models.training import train
 from core.pipeline.run import retrain, run
 from core.reporting.findings import findings
@@ -111,23 +111,42 @@ def test_a_damaged_model_cannot_become_champion(trained, arrive):
     assert promotion.champion(trained) == promotion.Champion("forensic-2", pinned=False)
 
 
-def test_a_first_model_that_the_starter_beats_says_so(trained, fitted_on_noise, monkeypatch):
-    monkeypatch.setattr(registry, "STARTER_FOLDER", trained.models_dir / "forensic-1")
-    workspace, name = fitted_on_noise
-    assert "is clearly worse than the starter" in challenge.against_starter(workspace, name)
-    assert any("worse than the starter" in finding.sentence for finding in findings(workspace))
+@pytest.mark.parametrize("command", ["train", "run"])
+def test_a_first_model_that_the_starter_beats_does_not_replace_it(trained, noise, monkeypatch, command):
+    monkeypatch.setattr(
+        registry, "STARTER_FOLDER", shutil.copytree(trained.models_dir / "forensic-1", noise.root / "starter")
+    )
+    if command == "train":
+        assert "forensic-1 is clearly worse than the starter" in train(noise, "forensic").notes[0]
+    else:
+        assert run(noise, recipe="forensic", hashes_only=True).outcome == "kept"
+        assert retrain(noise, hashes_only=True).outcome == "unchanged"
+    assert registry.champion(noise) == "starter"
+    assert promotion.promote(noise, "forensic-1").model == "forensic-1"
+    assert any("worse than the starter" in finding.sentence for finding in findings(noise))
+
+
+def test_a_retrain_gives_each_generators_recall_before_and_after(trained, arrive, query):
+    arrive(1, {"train/fake/gamma": 4, "test/fake/gamma": 3})
+    retrain(trained, hashes_only=True)
+    measured = "SELECT avg(predicted = 'fake') FROM v_predictions WHERE measured AND generator = 'gamma'"
+    before, after = (
+        f"{100 * share:.1f}%" for [share] in query(trained, f"{measured} GROUP BY model ORDER BY model")
+    )
+    [(log,)] = query(trained, "SELECT log FROM runs ORDER BY id DESC LIMIT 1")
+    assert re.search(rf"Recall on gamma, 3 images: {before} .* before, {after} .* after", log)
 
 
 @pytest.fixture
-def fitted_on_noise(image_tree, tmp_path):
-    """A model fitted on folders whose names say nothing about their pictures."""
+def noise(image_tree, tmp_path):
+    """A workspace whose training folders' names say nothing about their pictures."""
     counts = {"train/a": 10, "train/b": 10, "val/real": 30, "val/fake": 30, "test/real": 1}
     folder = image_tree(tmp_path / "noise", counts, size=48, seed=7)
     (folder / "train/a").rename(folder / "train/real")
     (folder / "train/b").rename(folder / "train/fake")
     ingest(workspace := Workspace(tmp_path / "other"), [folder])
     split(workspace)
-    return workspace, train(workspace, "forensic").model
+    return workspace
 
 
 @pytest.mark.parametrize(

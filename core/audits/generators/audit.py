@@ -88,7 +88,7 @@ class GeneratorAudit:
 
 
 def audit_generators(workspace: Workspace, options: GeneratorOptions | None = None) -> GeneratorAudit:
-    """Fit the recipe once for each row and seed. No model is kept; a stopped audit resumes."""
+    """Fit the recipe from scratch, once for each row and seed. No model is kept; a stopped audit resumes."""
     options = options or GeneratorOptions()
     if not 1 <= options.seeds <= MOST_SEEDS or options.limit < 1:
         raise UsageError(f"Seeds must be from 1 to {MOST_SEEDS}, and the limit at least 1.")
