@@ -99,8 +99,8 @@ def audit_labels(workspace: Workspace, model: str | None = None, limit: int = 20
     why = case((SUSPICION >= LIKELY, REASON))
     listed = suspected.add_columns(IMAGE_PATH, Image.label, FAIR_SCORE, SUSPICION, REASON).join(Root)
     with reading(workspace) as connection:
-        counted = connection.execute(suspected.with_only_columns(why, func.count()).group_by(why))
-        reasons = {row[0]: row[1] for row in counted}
+        counts = connection.execute(suspected.with_only_columns(why, func.count()).group_by(why))
+        reasons = {row[0]: row[1] for row in counts}
         suspects = [
             Suspect(*row) for row in connection.execute(listed.order_by(SUSPICION.desc()).limit(limit))
         ]
