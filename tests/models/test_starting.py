@@ -10,7 +10,7 @@ from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.detectors import heads, probe
 from core.errors import UsageError
-from core.models import registry, starting
+from core.models import loading, registry, starting
 from core.models.challenge import challenge
 from core.models.evaluation_set import left_out
 from core.models.training import has_current_images, train
@@ -32,7 +32,9 @@ def public(image_tree, tmp_path, monkeypatch):
     ingest(theirs := Workspace(tmp_path / "theirs"), [folder])
     split(theirs)
     made = theirs.models_dir / train(theirs, settings={"start": "scratch"}).model
-    monkeypatch.setattr(registry, "STARTER_FOLDER", made.rename(tmp_path / "starter"))
+    starter = made.rename(tmp_path / "starter")
+    for module in (registry, loading):
+        monkeypatch.setattr(module, "STARTER_FOLDER", starter)
     return folder
 
 

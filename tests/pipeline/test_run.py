@@ -18,7 +18,7 @@ from core.errors import FauxlensError
 from core.maintenance.check import check
 from core.manifest.decisions import decide
 from core.manifest.runs import recent_runs
-from core.models import history, promotion, registry
+from core.models import history, loading, promotion, registry
 from core.models.training import train
 from core.pipeline.run import retrain, run
 from core.reporting.findings import findings
@@ -113,9 +113,9 @@ def test_a_damaged_model_cannot_become_champion(trained, arrive):
 
 @pytest.mark.parametrize("command", ["train", "run"])
 def test_a_first_model_that_the_starter_beats_does_not_replace_it(trained, noise, monkeypatch, command):
-    monkeypatch.setattr(
-        registry, "STARTER_FOLDER", shutil.copytree(trained.models_dir / "forensic-1", noise.root / "starter")
-    )
+    starter = shutil.copytree(trained.models_dir / "forensic-1", noise.root / "starter")
+    for module in (registry, loading):
+        monkeypatch.setattr(module, "STARTER_FOLDER", starter)
     if command == "train":
         assert "forensic-1 is clearly worse than the starter" in train(noise, "forensic").notes[0]
     else:
