@@ -10,6 +10,7 @@ from core.manifest.database import reading
 from core.manifest.filters import FAIR_SCORE, HINT, Condition, ImageFilter, model_value
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.wording import counted
 from core.workspace import Workspace
 
 UNCHECKED = Image.label_state.in_(("declared", "conflict"))
