@@ -101,13 +101,16 @@ def main() -> None:
 
 
 def starter_in_float32(samples: Sequence[Any]) -> None:
-    """How far `auto`'s scores move on a machine without bfloat16."""
-    from core.features import backbones
-    from core.models import registry
+    """How far the starter's int8 arithmetic moves its scores from those of torch in float32."""
+    from core.features import backbones, network, runtime
+    from core.models import loading
 
-    model = registry.load(None, registry.STARTER)
+    model = loading.load(None, loading.STARTER)
     fast = model.score(samples)
-    with patch.object(backbones, "fast_dtype", lambda: torch.float32):
+    with (
+        patch.object(backbones, "fast_dtype", lambda: torch.float32),
+        patch.object(runtime, "features", network.features),
+    ):
         plain = model.score(samples)
     change, flips = (
         np.abs(fast.probability - plain.probability).max(),
