@@ -12,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from core.errors import FauxlensError, UnreadableImageError
 from core.imaging import loader
-from core.models import bundles, registry
+from core.models import bundles, loading
 from core.models.model import Model
 from core.models.scoring import ScoredFile, score_paths
 from core.wording import counted
@@ -62,7 +62,7 @@ class Scorer:
 
     def _current(self) -> Model:
         """Loaded again only when it has changed. `models add` can put a new model under an old name."""
-        folder = registry.folder(self._workspace, self._name)
+        folder = loading.folder(self._workspace, self._name)
         if not self._model or (self._model.name, self._model.card) != (
             folder.name,
             bundles.read_card(folder),

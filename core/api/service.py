@@ -1,4 +1,4 @@
-"""The scoring service: `/health`, `/model` and `/predict`."""
+"""The scoring service: `/health`, `/model`, `/metrics` and `/predict`."""
 
 import asyncio
 import hmac
@@ -18,6 +18,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from core.api.access import Guard, Refusal, foreign_host, foreign_origin, is_loopback
+from core.api.metrics import ServiceMetrics, TimedRequests
 from core.api.scorer import MAX_MEGAPIXELS, Answer, Scorer
 from core.detectors.added.detector import DetectorError
 from core.errors import FauxlensError, UsageError
@@ -52,7 +53,7 @@ def create_app(
             f"Set {TOKEN_VARIABLE} to a secret of at least {MIN_TOKEN} characters. "
             "Only a service on 127.0.0.1 may go without one."
         )
-    scorer = Scorer(workspace, model, max_megapixels)
+    scorer, metrics = Scorer(workspace, model, max_megapixels), ServiceMetrics(workspace)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -70,10 +71,13 @@ def create_app(
     )
     app.add_middleware(_BodyLimit)
     app.add_middleware(Guard, check=partial(_check, token))
+    app.add_middleware(TimedRequests, metrics=metrics)
     app.add_exception_handler(FauxlensError, lambda _, error: JSONResponse({"detail": str(error)}, 503))
     app.add_exception_handler(DetectorError, lambda _, error: JSONResponse({"detail": str(error)}, 500))
     app.add_exception_handler(RequestValidationError, _no_file)
     signed = [Depends(HTTPBearer(auto_error=False))] if token else []  # only so that /docs asks for it
+
+    app.get("/metrics", dependencies=signed, name="metrics")(metrics.response)
 
     @app.get("/health")
     async def health() -> dict[str, str | bool]:
@@ -99,6 +103,7 @@ def create_app(
             multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
             raise HTTPException(400 if multipart else 415, _USAGE)
         answers = await asyncio.wrap_future(scorer.score(uploads))
+        metrics.count(answers)
         if files or len(answers) > 1:
             return answers
         if answers[0].status != 200:

@@ -58,13 +58,13 @@ def serve(
 
     from core.api.scorer import MAX_MEGAPIXELS
     from core.api.service import TOKEN_VARIABLE, create_app
-    from core.models import registry
+    from core.models import loading
 
     workspace, token = Workspace.current(), os.environ.get(TOKEN_VARIABLE)
     limit = max_megapixels or MAX_MEGAPIXELS
     service = create_app(workspace, host, token, model=model, max_megapixels=limit)
-    folder = registry.folder(workspace, model)  # a wrong name stops it here
-    if model is None and folder == registry.STARTER_FOLDER:
+    folder = loading.folder(workspace, model)  # a wrong name stops it here
+    if model is None and folder == loading.STARTER_FOLDER:
         say(f"There is no champion in {workspace.root}, or it is the starter. The starter model scores.")
     else:
         say(f"The model in {folder} scores.")

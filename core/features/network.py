@@ -1,7 +1,7 @@
 """Running a frozen backbone in torch, only as deep as the layers that are read."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -38,17 +38,6 @@ def one_thread_each(batches: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-@torch.inference_mode()
-def places(extractor: Extractor, views: Sequence[Sequence[NDArray[np.uint8]]]) -> list[torch.Tensor]:
-    """What `_parts` gives for each backbone."""
-    dtype, found = backbones.fast_dtype(), []
-    for backbone, batch in zip(extractor.backbones, zip(*views, strict=True), strict=True):
-        with backbones.using_device():
-            pixels = torch.tensor(np.stack(batch)).to(backbones.device())
-            found += [part.cpu() for part in _parts(_network(backbone, dtype), backbone, pixels, dtype)]
-    return found
 
 
 @torch.inference_mode()
