@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from core.errors import FauxlensError
-from core.features.samples import Sample
+from core.features.samples import CAMERA_QUALITY, Sample
 from core.wording import counted
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Tensors = dict[str, NDArray[Any]]
 
-# For a training set without a single JPEG: about what cameras write.
-CAMERA_QUALITY = 95
 # How many images are scored at once, which bounds the memory that their features take.
 CHUNK = 2048
 
