@@ -40,6 +40,7 @@ def main() -> None:
         benchmark("retraining", workspace, faces)
         benchmark("week", field)
         benchmark("changing_folders")
+        benchmark("month", field)
         benchmark("feature_speed", field)
         benchmark("training_speed", "resnet18", cifake / "train", "--images", 2000)
         benchmark("training_speed", "resnet50", faces, "--images", 500)
