@@ -134,7 +134,9 @@ def _pictures_shown(workspace: Workspace, action: Action) -> dict[int, int]:
     with reading(workspace) as connection:
         found: Any = connection.execute(held.where(Image.id.in_(ids)))
         known = {Shown(*row) for row in found}
-    return {image.image_id: image.picture_id for image in known} if known.issuperset(action.images) else {}
+    if not known.issuperset(action.images):
+        return {}
+    return dict(sorted((image.image_id, image.picture_id) for image in known))
 
 
 def unskip(workspace: Workspace, reviewer: str, queue: str, pictures: list[int] | None = None) -> None:

@@ -297,9 +297,9 @@ def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url
     expect(page.locator(".tile").first).to_be_visible()
     page.get_by_role("combobox", name="Generator").click()
     page.get_by_role("option", name="alpha (6)").click()
+    page.keyboard.press("Escape")
     expect(page.get_by_role("heading", name="6 images")).to_be_visible()
     assert page.url == f"{url}/browse?generator=alpha"
-    page.keyboard.press("Escape")
     page.get_by_role("link", name="Unusable files: 1").click()
     expect(page.locator(".linked")).to_contain_text("empty file")
 

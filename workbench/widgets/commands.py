@@ -24,6 +24,7 @@ BUTTONS = {
     "run": "Check and train",
     "retrain": "Retrain",
     "evaluate": "Evaluate",
+    "monitor": "Check the health",
     "audit update": "Update the results",
 }
 # Each page, with how the commands and options that it stands for begin. The first that fits is used.
@@ -37,7 +38,7 @@ PAGES = {
     ("robustness", "Robustness"): ("audit robustness",),
     ("themes", "Error themes"): ("audit themes",),
     ("lightness", "Lightness"): ("audit lightness",),
-    ("shortcuts", "Shortcuts"): ("audit shortcuts", "match"),
+    ("shortcuts", "Shortcuts"): ("audit shortcuts", "audit formats", "match"),
     ("calibration", "Calibration"): ("train --threshold",),
     ("models", "Models"): ("train", "models promote", "models rollback", "models release"),
     ("evaluation", "Evaluation"): ("evaluate --model",),
