@@ -24,7 +24,6 @@ BUTTONS = {
     "run": "Check and train",
     "retrain": "Retrain",
     "evaluate": "Evaluate",
-    "monitor": "Check the health",
     "audit update": "Update the results",
 }
 # Each page, with how the commands and options that it stands for begin. The first that fits is used.
