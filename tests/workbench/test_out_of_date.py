@@ -1,6 +1,7 @@
 """Pages only read, say when a result is out of date, and agree with the command, the report and SQL."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -95,11 +96,13 @@ def test_new_images_put_a_page_out_of_date_and_its_button_updates_it(trained, co
     assert not is_dated(press(page, button))
 
 
-def test_a_model_trained_on_a_selection_is_evaluated(trained, command, monkeypatch):
+def test_a_model_trained_on_a_selection_is_evaluated(trained, command, monkeypatch, query):
     monkeypatch.setattr("core.detectors.recipes.for_size", lambda *_: "forensic")
     match(trained, "matched", MatchSettings())
-    press(visit("shortcuts"), "Train on this selection")
-    assert stored_evaluation(trained, "forensic-2").current
+    page = press(visit("shortcuts"), "Train on this selection")
+    assert [problem.value for problem in (*page.error, *page.exception)] == []
+    [(_,), (name,)] = query(trained, "SELECT name FROM models ORDER BY id")
+    assert stored_evaluation(trained, name).current
 
 
 def test_command_page_report_and_sql_agree(trained, command, arrive, query):
@@ -118,4 +121,4 @@ def test_command_page_report_and_sql_agree(trained, command, arrive, query):
     assert reals == 6
     texts = [" ".join(text.value for text in visit(name).markdown) for name in ("overview", "evaluation")]
     for text in (*texts, command("evaluate"), report_html(trained, "forensic-1").partition("<nav>")[0]):
-        assert f"{flagged} of {reals})" in text.replace("\\", "")
+        assert re.search(rf"\b{flagged} of {reals}\b", text)
