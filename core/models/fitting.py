@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from core.detectors import recipes
+from core.detectors.calibration import calibrate
 from core.detectors.fitting import fit_calibrated, for_examples
 from core.detectors.protocol import Context, Detector, Example, Floats, UnreadableSamplesError, labels
 from core.errors import FauxlensError
@@ -16,6 +17,8 @@ from core.progress import say
 
 # Fewest images of each class: enough for five folds, and for a calibration with a slope.
 MIN_TRAIN, MIN_VAL = 5, 2
+# With fewer validation images of a class, a model from the starter also calibrates on out-of-fold scores.
+FEW_VAL = 10
 # A few files come and go during any run. More than both of these means that a folder or disk has failed.
 MOST_UNREADABLE, MOST_UNREADABLE_SHARE = 5, 0.05
 
@@ -68,13 +71,17 @@ def _fit(
     start: Detector | None,
 ) -> Trained:
     _check_enough(train, "training", MIN_TRAIN)
-    _check_enough(val, "validation", MIN_VAL)
+    _check_enough(val, "validation", 1 if start else MIN_VAL)
     chosen = for_examples(recipe, train)
     policy = policy or recipes.recipe(chosen).policy
     fake, groups = labels(val), np.array([example.group for example in val])
     thresholds.check(policy, fake, groups)
     result = fit_calibrated(chosen, train, val, context, settings, start)
     fitted, logits, calibration = result.fitted, result.val_logits, result.calibration
+    few = min(fake.sum(), (~fake).sum()) < FEW_VAL and not thresholds.reals_needed(policy)
+    if start and few and fitted.out_of_fold is not None:
+        logits, fake = np.r_[logits, fitted.out_of_fold], labels([*val, *train])
+        calibration = calibrate(logits, fake)
     model = assemble(
         fitted.detector,
         recipe=recipe,
@@ -87,7 +94,7 @@ def _fit(
         seed=context.seed,
         history=fitted.history,
     )
-    return Trained(model, logits, fitted.out_of_fold, train, val)
+    return Trained(model, result.val_logits, fitted.out_of_fold, train, val)
 
 
 def describe(train: Sequence[Example], val: Sequence[Example]) -> dict[str, Any]:

@@ -77,6 +77,13 @@ def test_on_the_starters_own_images_a_model_is_trained_from_scratch(workspace, p
     assert not left_out(workspace, result.model)
 
 
+def test_twenty_labels_are_enough(workspace, image_tree, tmp_path):
+    result = train(prepared(workspace, image_tree(tmp_path / "mine", {"real": 10, "fake": 10})))
+    card = registry.card(workspace, result.model)
+    assert (result.val, result.champion, card.started_from) == (3, True, "starter")
+    assert 0.45 < card.threshold < 0.55  # the three validation images alone would give 1/3 or 2/3
+
+
 def test_another_head_cannot_start_from_the_starter(workspace, public):
     with pytest.raises(UsageError, match="can start from the starter"):
         train(prepared(workspace, public), settings={"start": "starter", "head": "logistic"})
