@@ -37,7 +37,7 @@ def test_a_workspace_image_shows_the_models_own_score_and_its_parts(ingested, qu
 
 @pytest.fixture
 def modelless(workspace, monkeypatch, tmp_path):
-    monkeypatch.setattr(registry, "STARTER_FOLDER", tmp_path / "gone")
+    monkeypatch.setattr("core.models.loading.STARTER_FOLDER", tmp_path / "gone")
     return opened(workspace, monkeypatch)
 
 
