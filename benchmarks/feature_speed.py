@@ -1,6 +1,6 @@
 """DINOv2 features and bulk `score`, against the recipe as published: float32 torch and a plain DataLoader.
 
-    python -m benchmarks.feature_speed ../shared/data/field [--images 1000]
+    python -m benchmarks.feature_speed DATA/field [--images 1000]
 
 Both sides read the same files with no cache. One head, fitted on other images, scores both sets of features,
 which shows what the faster arithmetic and decoding cost in AUC. Then each side is timed as a whole process.

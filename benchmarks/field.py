@@ -1,6 +1,6 @@
 """How a recipe does on generators and cameras that it has not seen.
 
-    python -m benchmarks.field ../shared/data/field [--recipe auto] [--cache DIR] [--clean-only]
+    python -m benchmarks.field DATA/field [--recipe auto] [--cache DIR] [--clean-only]
 
 Each fold of `labels.csv` is scored by a model that was fitted, tuned and calibrated on the other folds.
 The scores are pooled, unsure ones included; then again with only the test images edited.

@@ -1,6 +1,6 @@
 """Whether a recipe learns the file format when the format gives the label away.
 
-    python -m benchmarks.format_shortcut ../shared/data/faces [--recipe auto] [--cache DIR]
+    python -m benchmarks.format_shortcut DATA/faces [--recipe auto] [--cache DIR]
 
 It trains on a copy whose fakes are PNG and whose reals are JPEG at quality 75, then scores the test fakes
 both as PNG and as JPEG 75: with the default JPEG pass on lossless files, and without it for comparison.

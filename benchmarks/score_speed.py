@@ -1,6 +1,6 @@
 """`score` with the starter, as a whole process, beside another checkout such as an earlier release.
 
-    python -m benchmarks.score_speed ../shared/data/field/real OTHER_CHECKOUT [--no-bfloat16]
+    python -m benchmarks.score_speed DATA/field/real OTHER_CHECKOUT [--no-bfloat16]
 
 It scores one image of the folder, and then all of them. Weights must have been downloaded already.
 """

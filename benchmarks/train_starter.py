@@ -1,6 +1,6 @@
 """Make the starter model that ships in the package.
 
-    python -m benchmarks.train_starter ../shared/data CORPUS ADDED [--cache DIR]
+    python -m benchmarks.train_starter DATA CORPUS ADDED [--cache DIR]
 
 CORPUS and ADDED hold the originals that the data folder's `corpus.csv` and `starter_sources/added.csv` list.
 The head is `auto`'s, trained on them and on `field`. Its calibration, threshold and figures come from scores

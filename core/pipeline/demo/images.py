@@ -50,7 +50,7 @@ def write_images(folder: Path) -> None:
     for place, _, path in reals["test"][:3]:  # the leak: the same bytes, and edited copies, on both sides
         (folder / "train" / place / f"copy-of-{path.name}").write_bytes(path.read_bytes())
     for place, image, path in reals["test"][3:6]:
-        image.save(folder / "train" / place / f"copy-of-{path.name}", quality=60)
+        image.save(folder / "train" / place / f"copy-of-{path.name}", quality=85)
     for place, image, path in reals["train"][:4]:
         ImageOps.mirror(image).save(folder / "train" / place / f"copy-of-{path.name}", quality=92)
     place, _, path = reals["train"][4]
