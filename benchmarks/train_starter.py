@@ -23,7 +23,7 @@ from core.detectors.calibration import calibrate
 from core.detectors.protocol import Context, Detector, Example, Floats, labels
 from core.imaging import loader
 from core.imaging.hashes import pixel_hash
-from core.models import bundles, registry, thresholds
+from core.models import bundles, loading, thresholds
 from core.models.bundles import FittedImage
 from core.models.fitting import describe
 from core.models.model import assemble
@@ -103,8 +103,8 @@ def main() -> None:
         **card,
     )
     images = list(map(recorded, field + originals, probability.tolist()))
-    shutil.rmtree(registry.STARTER_FOLDER, ignore_errors=True)
-    bundles.write(registry.STARTER_FOLDER, model.card, detector.state()[1], images)
+    shutil.rmtree(loading.STARTER_FOLDER, ignore_errors=True)
+    bundles.write(loading.STARTER_FOLDER, model.card, detector.state()[1], images)
     print(notes)
 
 

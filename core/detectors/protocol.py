@@ -150,7 +150,7 @@ class UnreadableSamplesError(FauxlensError):
         sample, reason = self.unreadable[0]
         others = f" Nor can {counted(len(self.unreadable) - 1, 'other file')}." * (len(self.unreadable) > 1)
         return (
-            f"{sample.source} cannot be used ({reason}).{others} "
+            f"{sample.source!s} cannot be used ({reason}).{others} "
             "Run `fauxlens ingest` to record what changed, then train again."
         )
 

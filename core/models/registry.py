@@ -24,12 +24,11 @@ from core.manifest.filters import ImageFilter
 from core.manifest.inputs import digest
 from core.manifest.tables.images import OWN_CONTENT, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
-from core.models import bundles, thresholds
+from core.models import bundles, loading, thresholds
 from core.models.bundles import FittedImage
 from core.models.deletion import delete_scores
 from core.models.evaluation_set import load_scored
 from core.models.loading import STARTER as STARTER
-from core.models.loading import STARTER_FOLDER as STARTER_FOLDER
 from core.models.loading import card as card
 from core.models.loading import folder as folder
 from core.models.loading import load as load
@@ -75,7 +74,7 @@ def admit(workspace: Workspace, name: str | None) -> str:
 
 def _admit_starter(workspace: Workspace) -> None:
     """Record the installed starter. Another release's scores go, so that the two are never mixed."""
-    saved = bundles.read_card(STARTER_FOLDER)
+    saved = bundles.read_card(loading.STARTER_FOLDER)
     columns: dict[str, Any] = {"card": saved.model_dump(mode="json"), "threshold": saved.threshold}
     release = itemgetter("created_at", "calibration", "threshold")  # the rest may only have a newer format
     made = release(columns["card"])
@@ -85,22 +84,22 @@ def _admit_starter(workspace: Workspace) -> None:
             return
     with writing(workspace) as connection:
         if (row := connection.execute(query).first()) is None:
-            record(connection, STARTER_FOLDER)
+            record(connection, loading.STARTER_FOLDER)
         elif release(row.card) != made:
             connection.execute(update(ModelRow).where(ModelRow.id == row.id).values(columns))
             delete_scores(connection, row.id, STARTER)
-            link_images(connection, row.id, STARTER_FOLDER)
+            link_images(connection, row.id, loading.STARTER_FOLDER)
 
 
 def registered_folder(workspace: Workspace, name: str | None) -> Path:
     """The bundle of one of the workspace's models. None is the champion, or else the starter."""
     if (name := champion(workspace) if name is None else name) is None:
-        return STARTER_FOLDER
+        return loading.STARTER_FOLDER
     name = resolve(workspace, name)
     with reading(workspace) as connection:
         if not connection.scalar(select(ModelRow.card).where(ModelRow.name == name)):
             raise FauxlensError(f"{name} is a table of imported scores, not a detector. Name another model.")
-    return STARTER_FOLDER if name == STARTER else workspace.models_dir / name
+    return loading.STARTER_FOLDER if name == STARTER else workspace.models_dir / name
 
 
 def verify(workspace: Workspace | None, name: str | None) -> Card:

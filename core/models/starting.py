@@ -6,7 +6,7 @@ from typing import Any
 from core.detectors import recipes
 from core.detectors.probe import ProbeSettings
 from core.detectors.protocol import Example, labels
-from core.models import bundles, registry
+from core.models import bundles, loading, registry
 from core.models.bundles import FittedImage
 from core.models.model import Card, Model
 from core.models.records import recorded_pictures
@@ -33,13 +33,13 @@ def usable_starter(recipe: str, settings: Mapping[str, Any] | None) -> Model | N
         and configured.like_the_starter
         and configured.start != "scratch"
     ):
-        return bundles.read(registry.STARTER_FOLDER)
+        return bundles.read(loading.STARTER_FOLDER)
     return None
 
 
 def unseen_by_starter(workspace: Workspace, examples: Sequence[Example]) -> list[Example]:
     """The examples without the groups that hold one of the starter's training images."""
-    seen = {key for key, _, _ in recorded_pictures(workspace, registry.STARTER_FOLDER)}
+    seen = {key for key, _, _ in recorded_pictures(workspace, loading.STARTER_FOLDER)}
     seen_groups = {example.group for example in examples if example.sample.key in seen}
     return [example for example in examples if example.group not in seen_groups]
 
@@ -65,5 +65,5 @@ def inherit(card: Card, starter: Card) -> Card:
 
 def inherited_images() -> Iterator[FittedImage]:
     """The starter's training images, for the record of a model that starts from it."""
-    for image in bundles.read_images(registry.STARTER_FOLDER):
+    for image in bundles.read_images(loading.STARTER_FOLDER):
         yield image._replace(role=INHERITED, out_of_fold=None)

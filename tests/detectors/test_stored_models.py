@@ -11,7 +11,7 @@ from core.features.extractor import Extractor
 from core.features.samples import Sample
 from core.features.weights import PINNED
 from core.imaging.loader import DecodedImage
-from core.models import bundles, registry
+from core.models import bundles, loading, registry
 
 STORED = Path(__file__).with_name("stored")
 # What that release gave for `photo(16)` to `photo(19)`, of which the odd ones are fake.
@@ -56,6 +56,6 @@ def test_cached_features_keep_their_names_unless_the_weights_differ():
 
 
 def test_the_starter_records_the_pixels_of_every_image():
-    hashes = [image.pixel_hash for image in bundles.read_images(registry.STARTER_FOLDER)]
+    hashes = [image.pixel_hash for image in bundles.read_images(loading.STARTER_FOLDER)]
     assert all(hashes)
     assert len(set(hashes)) == registry.card(None, registry.STARTER).images["train"]

@@ -11,7 +11,7 @@ from core.errors import FauxlensError
 from core.maintenance.forget import forget
 from core.manifest.database import create, writing
 from core.manifest.runs import recent_runs, recorded
-from core.models import bundles, history, promotion, registry
+from core.models import bundles, history, loading, promotion, registry
 from core.models.prediction import predict
 from core.models.training import train
 from core.pipeline.challenger import run_challenger
@@ -76,7 +76,7 @@ def test_a_record_finds_its_pictures_in_another_workspace_in_another_encoding(
         convert(path)
     ingest(other := Workspace(tmp_path / "other"), [tmp_path / "images"])
     folder = shutil.copytree(small.models_dir / "forensic-1", tmp_path / "starter")
-    monkeypatch.setattr(registry, "STARTER_FOLDER", folder)
+    monkeypatch.setattr(loading, "STARTER_FOLDER", folder)
     predict(other)
     assert dict(query(other, "SELECT role, count(*) FROM model_images GROUP BY 1")) == {
         "train": 16,

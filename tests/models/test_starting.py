@@ -33,8 +33,7 @@ def public(image_tree, tmp_path, monkeypatch):
     split(theirs)
     made = theirs.models_dir / train(theirs, settings={"start": "scratch"}).model
     starter = made.rename(tmp_path / "starter")
-    for module in (registry, loading):
-        monkeypatch.setattr(module, "STARTER_FOLDER", starter)
+    monkeypatch.setattr(loading, "STARTER_FOLDER", starter)
     return folder
 
 

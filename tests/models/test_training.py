@@ -17,7 +17,7 @@ from core.errors import FauxlensError
 from core.features.samples import Sample
 from core.imaging import edits, loader
 from core.manifest.database import create
-from core.models import bundles, registry
+from core.models import bundles, loading, registry
 from core.models.examples import examples
 from core.models.prediction import predict
 from core.models.training import train
@@ -206,7 +206,7 @@ def test_the_starter_scores_a_workspace_with_no_model_and_is_not_its_champion(
     ingest(workspace, [image_tree(tmp_path / "images", {"new": 3})])
     assert predict(workspace) == 3
     assert query(workspace, "SELECT model, is_champion FROM v_models") == [("starter", 0)]
-    assert sum(path.stat().st_size for path in registry.STARTER_FOLDER.iterdir()) < 2_000_000
+    assert sum(path.stat().st_size for path in loading.STARTER_FOLDER.iterdir()) < 2_000_000
     assert "non-commercial" in registry.verify(None, "starter").notes
 
 
@@ -219,7 +219,7 @@ def test_a_new_release_of_the_starter_replaces_the_old_ones_scores(ingested, tmp
             "threshold": 0.5 + release / 10,
         }
         bundles.write(folder := tmp_path / f"{release}/starter", card.model_copy(update=changes), tensors, [])
-        monkeypatch.setattr(registry, "STARTER_FOLDER", folder)
+        monkeypatch.setattr(loading, "STARTER_FOLDER", folder)
         result = evaluate(ingested, "starter")
         found.append((result.threshold, result.headline.confusion.recall.value))
     assert found == [(0.5, 0), (0.6, 1)]

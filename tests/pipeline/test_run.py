@@ -114,8 +114,7 @@ def test_a_damaged_model_cannot_become_champion(trained, arrive):
 @pytest.mark.parametrize("command", ["train", "run"])
 def test_a_first_model_that_the_starter_beats_does_not_replace_it(trained, noise, monkeypatch, command):
     starter = shutil.copytree(trained.models_dir / "forensic-1", noise.root / "starter")
-    for module in (registry, loading):
-        monkeypatch.setattr(module, "STARTER_FOLDER", starter)
+    monkeypatch.setattr(loading, "STARTER_FOLDER", starter)
     if command == "train":
         assert "forensic-1 is clearly worse than the starter" in train(noise, "forensic").notes[0]
     else:
