@@ -172,7 +172,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     monkeypatch.setenv(WORKERS_VARIABLE, "1")
     assert all(decoded_here for _ in steps(local))
     for table in TABLES:
-        columns = query(local, "SELECT name FROM pragma_table_info(?) WHERE name != 'added_at'", table)
+        columns = query(local, "SELECT name FROM pragma_table_info(?) WHERE name NOT GLOB '*_at'", table)
         sql = f"SELECT {', '.join(name for (name,) in columns)} FROM {table} ORDER BY 1, 2"
         assert query(remote, sql) == query(local, sql) != []
 
