@@ -16,11 +16,13 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create, writing
+from core.manifest.decisions import undo
 from core.workspace import Workspace
 from tests.review.made_up import MODEL, images, predict, say
 
 SOURCES = {"keys": 8, "reload": 8, "fast": 60, "pair": 30, "grid": 100, "clash": 2, "map": 6, "gone": 2}
 SOURCES |= {"unnamed": 8, "spelling": 2, "leave": 2, "preload": 3, "draft": 2, "picker": 12}
+SOURCES |= {"sorted": 2}
 HOSTILE = "=1+1 **bold** [link](x) <img src=x onerror=alert(1)> :smile: $x$"
 ODD = "=1+1 __bold__ [link](x) `code` $x$" + (
     "" if sys.platform == "win32" else " <img src=x onerror=alert(1)>"
@@ -193,6 +195,7 @@ def test_two_reviewers_get_different_images_while_an_ingest_writes(
 ):
     script = """import itertools, pathlib, shutil, sys
 from core.datasets.ingest import ingest
+from core.manifest.decisions import undo
 from core.workspace import Workspace
 folder = pathlib.Path(sys.argv[1])
 for turn in itertools.takewhile(lambda _: not (folder / "stop").exists(), itertools.count()):
@@ -329,6 +332,25 @@ def test_names_and_notes_stay_text_on_pages_and_in_the_export(page, url, workspa
     )
     page.get_by_role("button", name="Import decisions").click()
     expect(page.get_by_text("Decisions recorded: 1")).to_be_visible()
+
+
+def test_an_import_follows_a_change_back_and_a_sorted_export_changes_nothing(page, url, workspace):
+    def upload(text, recorded):
+        visit(page, url, "triage_summary")
+        file = {"name": "table.csv", "mimeType": "text/csv", "buffer": text.encode()}
+        page.locator("input[type=file]").set_input_files(file)
+        page.get_by_role("button", name="Import decisions").click()
+        expect(page.get_by_text(f"Decisions recorded: {recorded}")).to_be_visible()
+        return [image.label for image in images(workspace, source="sorted")]
+
+    changed, undone = images(workspace, source="sorted")
+    undo(workspace, say(workspace, undone, "fake", "zoe"), "zoe")
+    for decision in ("fake", "real", "fake"):
+        assert upload(f"sha256,decision\n{changed.sha256},{decision}", 1) == [decision, "real"]
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export decisions").click()
+    header, *rows = download.value.path().read_text("utf-8-sig").splitlines()
+    assert upload("\n".join([header, *reversed(rows)]), 0) == ["fake", "real"]
 
 
 def test_exporting_does_not_rerun_the_page_which_could_lose_the_file(page, url):

@@ -177,6 +177,8 @@ def _sample(held: EvaluationSet, limit: int) -> EvaluationSet:
 def _outcome(workspace: Workspace, sample: EvaluationSet, edit: Edit) -> PerturbationResult:
     scores = experiments.read(workspace, edit.experiment, sample.image_id.tolist())
     read = ~np.isnan(scores.probability)
+    if not read.any():
+        raise FauxlensError("None of the test images could be read. Check that their folders are in place.")
     (probability, flagged, flipped), before = (values[read] for values in scores), sample.where(read)
     fake, groups = before.fake, before.groups
     return PerturbationResult(
