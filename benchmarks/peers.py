@@ -16,7 +16,7 @@ from benchmarks.measure import header, measure, row
 
 PEERS = ("imagededup==0.3.3.post2", "cleanvision==0.3.7", "torch==2.14.1", "torchvision==0.29.1")
 OURS = (
-    "import core.datasets.tables, pandas;"
+    "import core.datasets.tables, core.imaging.provenance, pandas;"
     "import alembic.command, core.curation.duplicates.confirmation; from core.workspace import Workspace;"
     "from core.datasets.ingest import ingest; from core.curation.duplicates.dedupe import dedupe",
     "w = Workspace(Path(sys.argv[2])); ingest(w, [sys.argv[1]]); dedupe(w, hashes_only=True)",

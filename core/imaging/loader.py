@@ -14,7 +14,7 @@ import pillow_heif
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from core.errors import UnreadableImageError
-from core.imaging import code_points, extra_formats
+from core.imaging import code_points, extra_formats, png
 from core.imaging.containers import read_bytes
 from core.imaging.edits import bare
 from core.imaging.formats import TIFF_STARTS
@@ -41,6 +41,8 @@ _TURNS = {
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns above this and refuses above twice this
 PngImagePlugin.MAX_TEXT_CHUNK = 16 << 20  # ComfyUI's workflows outgrow Pillow's 1 MB
+# Pillow keeps this many freed blocks of up to 16 MB. New memory costs a large JPEG a third of its decoding.
+Image.core.set_blocks_max(8)
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
@@ -118,7 +120,7 @@ def _open(data: bytes) -> tuple[Image.Image, str, bool]:
         return image, extra, lossless
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     name = "JPEG" if image.format == "MPO" else image.format or ""  # a JPEG with a second picture behind it
-    return image, name, _is_lossless(name, image, data)
+    return png.decode(data, image) if name == "PNG" else image, name, _is_lossless(name, image, data)
 
 
 def _decode_or_repair(data: bytes, min_side: int | None, convert_colours: bool) -> DecodedImage:

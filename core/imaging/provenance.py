@@ -18,6 +18,8 @@ GENERATED = "trainedAlgorithmicMedia"
 PARTLY_GENERATED = "compositeWithTrainedAlgorithmicMedia"
 CAPTURED = ("digitalCapture", "computationalCapture", "negativeFilm", "positiveFilm", "print")
 
+# The description box that opens a C2PA manifest store in every format: its name, and the store's UUID.
+_MANIFEST_STORE = b"jumd" + bytes.fromhex("6332706100110010800000aa00389b71")
 _SOURCE_TYPE = re.compile(r"digitalsourcetype/(\w+)", re.IGNORECASE)
 # Adobe's tools copy the metadata of every file that was placed in a picture into these two elements.
 _XMP_INGREDIENTS = re.compile(r"<xmpMM:(Pantry|Ingredients)\b.*?(</xmpMM:\1>|\Z)", re.DOTALL)
@@ -60,7 +62,7 @@ def read_provenance(data: bytes, picture: DecodedImage) -> Provenance:
     found: Provenance = {}
     texts = dict(_texts(picture))
     source_types = _SOURCE_TYPE.findall(texts.get("xmp", ""))
-    if (b"jumd" in data and b"c2pa" in data) or "dcterms:provenance" in texts.get("xmp", ""):
+    if _MANIFEST_STORE in data or "dcterms:provenance" in texts.get("xmp", ""):
         source_types += _read_credentials(data, found)
     if source_types:
         found["source_type"] = GENERATED if GENERATED in source_types else source_types[0]

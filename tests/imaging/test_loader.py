@@ -44,9 +44,22 @@ def test_orientation_is_applied_once(photo, format, orientation):
     assert (small.width, small.height) == ((128, 256) if orientation > 4 else (256, 128))
 
 
-@pytest.mark.parametrize("quality", [10, 50, 75, 96, 100])
-def test_jpeg_quality_is_recovered(photo, quality):
-    assert decode(saved(photo(3), "JPEG", quality=quality)).jpeg_quality == quality
+def test_jpeg_quality_is_recovered():
+    image, qualities = Image.new("RGB", (8, 8)), list(range(1, 101))
+    assert [decode(saved(image, "JPEG", quality=quality)).jpeg_quality for quality in qualities] == qualities
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_png_is_the_same_picture_whichever_decoder_reads_it(mode):
+    pixels = np.random.default_rng(0).integers(0, 256, (21, 37, len(mode)), np.uint8)
+    plain = saved(Image.fromarray(pixels), "PNG")
+    text = b"tEXtparameters\0late"
+    chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
+    late_text = plain[:-12] + chunk + plain[-12:]
+    bad_checksum = plain[:-16] + b"\0\0\0\0" + plain[-12:]
+    expected = decode(saved(Image.fromarray(pixels), "TIFF")).image
+    assert [decode(data).image for data in (plain, late_text, bad_checksum)] == [expected] * 3
+    assert decode(late_text).info["parameters"] == "late"
 
 
 def test_sixteen_bit_grey_keeps_its_tones():
