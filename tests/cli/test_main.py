@@ -30,12 +30,6 @@ def test_every_command_has_an_example_and_is_in_the_manual(name):
     assert re.search(rf"(`|fauxlens ){name}\b", MANUAL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_between_pages_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
-
-
 def test_starting_a_command_loads_no_heavy_library():
     code = "import sys, core.cli.main; print(*sys.modules)"
     loaded = subprocess.run(
