@@ -21,3 +21,7 @@ class BusyError(FauxlensError):
 
 class UnreadableImageError(FauxlensError):
     """A file that gives no picture. The message is the reason alone, as `v_images.status` holds it."""
+
+
+class UnreachableError(FauxlensError):
+    """Object storage did not answer, or refused. That says nothing about any file, so the step must stop."""

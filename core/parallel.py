@@ -7,11 +7,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from core.errors import FauxlensError
 from core.progress import muted, progress, say
+from core.storage.locations import is_url
+from core.storage.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -23,8 +26,10 @@ Local = Literal["processes", "threads", "inline"]
 SCHEDULER_VARIABLE = "FAUXLENS_SCHEDULER"
 WORKERS_VARIABLE = "FAUXLENS_WORKERS"
 WORKER_BYTES = 1 << 30  # a 100-megapixel photo, decoded and converted once
+CHUNKS_AHEAD = 4  # for each worker
 CONNECT_SECONDS = 15
 IDLE_SECONDS = 300  # a slow query may feed the map, and its workers should outlast the wait
+HANDED_BACK = "A worker cannot open some files, so they are read here. Check its mounts and credentials."
 
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
 _on_other_machine: ContextVar[bool] = ContextVar("on_other_machine", default=False)
@@ -32,6 +37,13 @@ _on_other_machine: ContextVar[bool] = ContextVar("on_other_machine", default=Fal
 
 class _UnsharedError(BaseException):
     """Passes every handler that would record the file as unreadable."""
+
+
+@dataclass(frozen=True)
+class _Chunk(Generic[T]):
+    items: list[T]
+    urls: list[str]
+    """The objects that will be read for these items."""
 
 
 def worker_count() -> int:
@@ -62,16 +74,21 @@ def parallel_map(
     local: Local = "processes",
     chunk: int = 1,
     cluster: bool = True,
+    reads: Callable[[T], Iterable[str]] = lambda _: (),
 ) -> Iterator[R]:
     """Yield `function(item)` for each item, in order, with only a few results in memory at a time.
 
     `chunk` items travel together. With a scheduler's address set the work goes to that cluster, whatever
     `local` says, unless `cluster` is false; so `function` must pickle and must not write the manifest.
-    A map started from inside another runs inline.
+    A map started from inside another runs inline. `reads` gives the locations that `function` reads for
+    an item, so that those in object storage are downloaded ahead.
     """
     if total is None and isinstance(items, Sized):
         total = len(items)
-    chunks = batched(items, chunk)
+    chunks: Iterator[_Chunk[T]] = (
+        _Chunk(some, [path for item in some for path in reads(item) if is_url(path)])
+        for some in batched(items, chunk)
+    )
     first = list(islice(chunks, 2))
     alone = len(first) < 2 or _in_worker.get()
     address = os.environ.get(SCHEDULER_VARIABLE) if cluster and not alone else None
@@ -87,33 +104,33 @@ def parallel_map(
 
 
 def leave_to_coordinator() -> None:
-    """Call on failing to open a file. A cluster's worker may only lack the mount, so it hands work back."""
+    """Call on failing to open a file. A cluster's worker may only lack access, so it hands work back."""
     if _on_other_machine.get():
         raise _UnsharedError
 
 
-def _apply(function: Callable[[T], R], items: list[T]) -> list[R]:
+def _apply(function: Callable[[T], R], chunk: _Chunk[T], ahead: ReadAhead | None = None) -> list[R]:
     token = _in_worker.set(True)
     try:
-        return _quietly(function, items)
+        return _quietly(function, chunk.items, ahead or ReadAhead(chunk.urls))
     finally:
         _in_worker.reset(token)
 
 
-def _quietly(function: Callable[[T], R], items: list[T]) -> list[R]:
-    with muted():
+def _quietly(function: Callable[[T], R], items: list[T], ahead: ReadAhead) -> list[R]:
+    with muted(), ahead.in_use():
         return [function(item) for item in items]
 
 
 def _ahead(
-    submit: Callable[[list[T]], Any], workers: int, chunks: Iterator[list[T]]
-) -> Generator[tuple[list[T], Any], None, None]:
+    submit: Callable[[_Chunk[T]], Any], workers: int, chunks: Iterator[_Chunk[T]]
+) -> Generator[tuple[_Chunk[T], Any], None, None]:
     """Each chunk with its future, in order, keeping a few submitted for every worker."""
-    pending: deque[tuple[list[T], Any]] = deque()
+    pending: deque[tuple[_Chunk[T], Any]] = deque()
     try:
-        for items in chunks:
-            pending.append((items, submit(items)))
-            if len(pending) >= 4 * workers:
+        for chunk in chunks:
+            pending.append((chunk, submit(chunk)))
+            if len(pending) >= CHUNKS_AHEAD * workers:
                 yield pending.popleft()
         while pending:
             yield pending.popleft()
@@ -122,11 +139,22 @@ def _ahead(
             future.cancel()
 
 
+def _inline(function: Callable[[T], R], chunks: Iterator[_Chunk[T]]) -> Generator[list[R], None, None]:
+    """Later chunks are taken early only to start their downloads, since items may be large in memory."""
+    pending: deque[tuple[list[T], ReadAhead]] = deque()
+    for chunk in chunks:
+        pending.append((chunk.items, ReadAhead(chunk.urls)))
+        while len(pending) > (CHUNKS_AHEAD if chunk.urls else 0):
+            yield _quietly(function, *pending.popleft())
+    while pending:
+        yield _quietly(function, *pending.popleft())
+
+
 def _locally(
-    local: Local, function: Callable[[T], R], chunks: Iterator[list[T]]
+    local: Local, function: Callable[[T], R], chunks: Iterator[_Chunk[T]]
 ) -> Generator[list[R], None, None]:
     if local == "inline" or (workers := worker_count()) == 1:
-        yield from (_quietly(function, items) for items in chunks)
+        yield from _inline(function, chunks)
         return
     with ExitStack() as stack:
         if local == "threads":
@@ -138,7 +166,12 @@ def _locally(
             pool = loky.get_reusable_executor(
                 workers, timeout=IDLE_SECONDS, env=dict.fromkeys(variables, "1")
             )
-        futures = _ahead(lambda items: pool.submit(_apply, function, items), workers, chunks)
+
+        def submit(chunk: _Chunk[T]) -> Any:
+            # A thread's downloads start while its chunk waits. Another process starts its own.
+            return pool.submit(_apply, function, chunk, ReadAhead(chunk.urls) if local == "threads" else None)
+
+        futures = _ahead(submit, workers, chunks)
         try:
             yield from (future.result() for _, future in stack.enter_context(closing(futures)))
         except BrokenExecutor:
@@ -148,7 +181,7 @@ def _locally(
 
 
 def _on_cluster(
-    address: str, function: Callable[[T], R], chunks: Iterator[list[T]]
+    address: str, function: Callable[[T], R], chunks: Iterator[_Chunk[T]]
 ) -> Generator[list[R], None, None]:
     with _connect(address) as client:
         from distributed.protocol.pickle import dumps
@@ -157,22 +190,22 @@ def _on_cluster(
         loaded = client.submit(pickle.loads, dumps(function), pure=False)
         handed_back = False
 
-        def submit(items: list[T]) -> Any:
-            return client.submit(_apply_remotely, loaded, pickle.dumps(items), pure=False)
+        def submit(chunk: _Chunk[T]) -> Any:
+            return client.submit(_apply_remotely, loaded, pickle.dumps(chunk), pure=False)
 
         with closing(_ahead(submit, max(1, sum(client.nthreads().values())), chunks)) as futures:
-            for items, future in futures:
+            for chunk, future in futures:
                 if (results := future.result()) is None:
                     if not handed_back:
-                        say("A worker cannot open some files, so they are read here. Check its mounts.")
-                    results, handed_back = _apply(function, items), True
+                        say(HANDED_BACK)
+                    results, handed_back = _apply(function, chunk), True
                 yield results
 
 
-def _apply_remotely(function: Callable[[T], R], items: bytes) -> list[R] | None:
+def _apply_remotely(function: Callable[[T], R], chunk: bytes) -> list[R] | None:
     token = _on_other_machine.set(True)
     try:
-        return _apply(function, pickle.loads(items))
+        return _apply(function, pickle.loads(chunk))
     except _UnsharedError:
         return None
     finally:

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from core.errors import FauxlensError
+from core.errors import FauxlensError, UnreachableError
 from core.imaging import display
 from core.manifest.pictures import content_bytes
 from core.workspace import Workspace
@@ -30,7 +30,7 @@ def _serve(request: Request) -> Response:
         data = content_bytes(Workspace.current() if where == "own" else Workspace.demo(), sha256)
         body, media_type = _RENDER[size](data)
     except FauxlensError as error:
-        return PlainTextResponse(str(error), 404)
+        return PlainTextResponse(str(error), 503 if isinstance(error, UnreachableError) else 404)
     return Response(body, media_type=media_type, headers=_HEADERS)
 
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
 
 from core.audits import inspection
-from core.datasets.roots import absolute
 from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.imaging import hashes, loader
 from core.imaging.containers import read_bytes
@@ -25,6 +24,7 @@ from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.manifest.tables.runs import Promotion
 from core.models import registry
 from core.models.model import Verdict
+from core.storage.locations import absolute
 from core.workspace import Workspace
 
 _FILE = files(Image.id, IMAGE_PATH, Content.sha256, Content.provenance).order_by(Image.id.desc())

@@ -1,6 +1,5 @@
 """Commands that bring images in and split them."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,10 +12,10 @@ from core.workspace import Workspace
 app = typer.Typer()
 
 Paths = Annotated[
-    list[Path] | None,
+    list[str] | None,
     typer.Argument(
         metavar="[PATH]...",
-        help="Folders, images, zip or tar archives, or Parquet files. [default: every root]",
+        help="Folders, images, zip or tar archives, Parquet files or s3:// URLs. [default: every root]",
     ),
 ]
 Label = Annotated[

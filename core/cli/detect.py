@@ -5,7 +5,6 @@ import sys
 from contextlib import suppress
 from dataclasses import astuple, fields
 from io import TextIOWrapper
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
@@ -64,7 +63,7 @@ def train(
 
 @app.command()
 def score(
-    paths: Annotated[list[Path], typer.Argument(help="Images, folders or zip archives.")],
+    paths: Annotated[list[str], typer.Argument(help="Images, folders, zip archives or s3:// URLs.")],
     model: Annotated[
         str | None, typer.Option(help="A model's name or folder. [default: the champion, else the starter]")
     ] = None,
@@ -84,7 +83,7 @@ def score(
     loaded = loading.load(Workspace.current(), model)
     rows = list(score_paths(loaded, paths))
     if not rows:
-        raise FauxlensError(f"There are no images in {', '.join(map(str, paths))}.")
+        raise FauxlensError(f"There are no images in {', '.join(paths)}.")
     if as_csv:
         cast(TextIOWrapper, sys.stdout).reconfigure(newline="")
         write_csv(sys.stdout, [field.name for field in fields(ScoredFile)], map(astuple, rows))

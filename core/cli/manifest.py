@@ -103,7 +103,7 @@ def backup(
 
 
 @app.command()
-def relink(old: str, new: Path, as_json: AsJson = False) -> None:
+def relink(old: str, new: str, as_json: AsJson = False) -> None:
     """Follow a folder of images that has moved from OLD to NEW.
 
     \b

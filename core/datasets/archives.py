@@ -1,6 +1,5 @@
 """Listing the members of zip and tar archives, and refusing those that cannot be read in place."""
 
-import os
 import re
 import zipfile
 import zlib
@@ -11,13 +10,17 @@ from typing import NamedTuple
 
 from core.errors import UnreadableImageError
 from core.imaging import tars
-from core.imaging.containers import file_stamp, member_name
+from core.imaging.containers import member_name
 from core.imaging.formats import SIGNATURE_BYTES
+from core.storage.entries import Entry
+from core.storage.files import open_file
+from core.storage.locations import is_url
 
 # Compressed images barely shrink in a zip, and raw ones by a few times; a bomb shrinks a thousandfold.
 MAX_EXPANSION, HARMLESS_BYTES = 100, 1 << 28
 SPLIT_ZIP = "one part of a split zip; join the parts or unpack them first"
 COMPRESSED_TAR = "a compressed tar cannot be read in place; decompress it to a .tar file, or unpack it"
+TAR_IN_BUCKET = "a tar has no index, so it cannot be read in object storage; unpack it, or use a zip"
 _ESCAPES = re.compile(r"^[/\\]|^[a-zA-Z]:|(^|[/\\])\.\.([/\\]|$)")
 _ARCHIVE = re.compile(r"\.(zip|zip\.001|tar|tar\.(gz|bz2|xz|zst)|tgz|tbz2|txz)$", re.IGNORECASE)
 _ZIP_END, _ZIP_END_BYTES = b"PK\5\6", 22 + (1 << 16)  # the last record, which may have a comment
@@ -36,17 +39,19 @@ def is_archive(path: str) -> bool:
     return bool(_ARCHIVE.search(path))
 
 
-def members(path: str) -> Iterator[ArchiveMember]:
+def members(file: Entry) -> Iterator[ArchiveMember]:
     """An archive's files, sorted by name. An archive that is refused raises `UnreadableImageError`."""
-    suffix = path.rpartition(".")[2].lower()
+    suffix = file.location.rpartition(".")[2].lower()
+    if suffix not in ("zip", "001") and is_url(file.location):
+        raise UnreadableImageError(TAR_IN_BUCKET)
     if suffix not in ("zip", "tar"):
         raise UnreadableImageError(SPLIT_ZIP if suffix == "001" else COMPRESSED_TAR)
-    return _zip(path) if suffix == "zip" else _tar(Path(path))
+    return _zip(file) if suffix == "zip" else _tar(Path(file.location), file.stamp)
 
 
-def _zip(path: str) -> Iterator[ArchiveMember]:
-    size = os.path.getsize(path)
-    with open(path, "rb") as file:
+def _zip(entry: Entry) -> Iterator[ArchiveMember]:
+    size = entry.size
+    with open_file(entry) as file:
         file.seek(max(0, size - _ZIP_END_BYTES))
         _, found, record = file.read().rpartition(_ZIP_END)
         if (
@@ -73,8 +78,7 @@ def _start(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
         return b""
 
 
-def _tar(path: Path) -> Iterator[ArchiveMember]:
-    stamp = file_stamp(path.stat())
+def _tar(path: Path, stamp: int) -> Iterator[ArchiveMember]:
     found = tars.members(path, stamp)
     _refuse_escapes(found)
     for name, member in sorted(found.items()):

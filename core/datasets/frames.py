@@ -10,12 +10,13 @@ import pandas as pd
 from core.datasets.cells import plain
 from core.datasets.label_tables import headers_for
 from core.datasets.matching import PathIndex
-from core.datasets.roots import FRAME_SUFFIX, Roots, absolute, effective, list_roots
+from core.datasets.roots import FRAME_SUFFIX, Roots, effective, list_roots
 from core.datasets.tables import read_table
 from core.errors import UsageError
 from core.manifest.database import reading
 from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, Root
+from core.storage.locations import absolute
 from core.workspace import Workspace, replacing
 
 UNUSED_SECONDS = 24 * 3600  # until then, an ingest that is still running may be about to use it

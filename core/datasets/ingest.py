@@ -1,6 +1,5 @@
 """Bring the manifest up to date with the files under its roots."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -16,7 +15,6 @@ from core.datasets.rehash import rehash
 from core.datasets.roots import (
     RootOptions,
     Roots,
-    absolute,
     effective,
     enclosing,
     list_roots,
@@ -31,11 +29,13 @@ from core.manifest.database import create, reading, writing
 from core.manifest.tables.base import now
 from core.manifest.tables.images import GONE, MISSING, REPLACED, Image
 from core.parallel import Local, batched, parallel_map
+from core.storage.locations import absolute, is_absent, is_under, is_url
 from core.workspace import Workspace
 
 ROWS_A_COMMIT = 2000  # about a tenth of a second of holding the write lock
 BYTES_A_COMMIT = 1 << 27  # a few seconds of reading: the most that a kill loses
 BYTES_A_TASK = 1 << 21  # enough work to be worth a message to a worker
+OBJECTS_A_TASK = 8  # so that a worker downloads some while it decodes others
 FILES_ON_THREADS, SMALL_FILE = 5000, 1 << 15
 
 
@@ -77,9 +77,9 @@ def ingest(
 def _list(workspace: Workspace, before: Roots, roots: Roots, asked: Sequence[str]) -> Listing:
     """List the roots that hold, or lie inside, the paths asked for; refuse any that looks unmounted."""
     for path in asked:
-        if path not in before and not os.path.exists(path):
+        if path not in before and is_absent(path):
             raise FauxlensError(f"There is no folder or file at {path}.")
-        if Path(path).is_relative_to(workspace.copies_dir):
+        if is_under(path, workspace.copies_dir.as_posix()):
             raise UsageError(
                 f"{path} holds the workspace's own copies of reviewed images, which it has already."
             )
@@ -151,10 +151,11 @@ def _reconcile(
 def _read(workspace: Workspace, pending: Sequence[Pending]) -> Counter[str]:
     readable = [file.found.path for file in pending if not file.found.problem]
     mean_size = sum(file.found.size or 1 << 16 for file in pending) // max(1, len(pending)) + 1
-    chunk = max(1, min(250, BYTES_A_TASK // mean_size))
+    fewest = OBJECTS_A_TASK if any(map(is_url, readable)) else 1
+    chunk = max(fewest, min(250, BYTES_A_TASK // mean_size))
     # Decoders release the interpreter's lock, so threads read larger files at once, with no worker to start.
     local: Local = "threads" if len(readable) < FILES_ON_THREADS and mean_size > SMALL_FILE else "processes"
-    results = parallel_map(examine, readable, "Reading images", local=local, chunk=chunk)
+    results = parallel_map(examine, readable, "Reading images", local=local, chunk=chunk, reads=lambda p: [p])
 
     def examined() -> Iterator[tuple[Pending, Examined]]:
         for file in pending:

@@ -19,6 +19,7 @@ from core.datasets.sidecars import Samples, read_sidecars
 from core.datasets.table_formats import Sheet, arrow_sheet, objects_sheet
 from core.datasets.tables import PATH_HEADERS, Table, find_header, from_sheets, read_table
 from core.errors import FauxlensError
+from core.storage.files import find, open_file
 
 LABEL_HEADERS = (
     *("label_str", "label", "binary_label", "labels", "ground_truth", "true_label", "target", "is_fake"),
@@ -66,8 +67,11 @@ def read_labels(
 
 def read_embedded(parquet: str, options: RootOptions, places: Mapping[str, Declared]) -> Described:
     """What the other columns of a Parquet file of images declare for its rows."""
-    schema = pq.read_schema(parquet)
-    data = pq.read_table(parquet, columns=[f.name for f in schema if "binary" not in str(f.type)])
+    if (file := find(parquet)) is None:
+        raise FauxlensError(f"{parquet} went away while it was being read. Run the command again.")
+    with open_file(file) as stream, pq.ParquetFile(stream) as opened:
+        schema = opened.schema_arrow
+        data = opened.read([f.name for f in schema if "binary" not in str(f.type)])
     # Hugging Face stores the names behind its class numbers, which makes them words and no guess.
     info = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
     words, label_headers = Vocabulary(options), headers_for(options)["label"]

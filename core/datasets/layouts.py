@@ -1,14 +1,16 @@
 """Labels, origins, categories and splits from folder names."""
 
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path
+from itertools import pairwise
 from typing import NamedTuple
 
 from core.datasets.declared import IGNORE, LABEL_WORDS, SPLIT_WORDS, Declared, label_word, tokens, word
+from core.storage.files import names_in
+from core.storage.locations import is_url, parents
 
 Parts = tuple[str, ...]
 Means = Mapping[str, str] | None
@@ -62,23 +64,27 @@ class _Reading(NamedTuple):
     below: Parts
 
 
-def set_folder(root: str, means: Means = None) -> str:
-    """Where a root's layout starts: above the root if that is itself part of one, such as `set/train`."""
-    top = start = Path(root)
-    for folder in (start, *start.parents)[: _LEVELS_ABOVE + (not start.is_dir())]:
-        name, beside = _name(folder.name, means), _Level.of(())
-        if name.label or name.split:
-            with suppress(OSError):
-                beside = _Level.of({_name(other, means) for other in os.listdir(folder.parent)})
-        opposed = (name.label and len(beside.labels) > 1) or (name.split and len(beside.splits) > 1)
-        if opposed or (folder == start and name.certain) or name.given not in (None, IGNORE):
-            top = folder.parent
-    return (top.parent if _SHARD.fullmatch(word(top.name)) else top).as_posix()
+def set_folder(root: str, means: Means = None, *, ask_server: bool = False) -> str:
+    """Where a root's layout starts: above the root if that is itself part of one, such as `set/train`.
+
+    Unless the server is asked, a prefix that is named like a label or a split is taken to be one.
+    """
+    is_file = bool(posixpath.splitext(root)[1]) if is_url(root) else not os.path.isdir(root)
+    top, upwards = root, [root, *parents(root)]
+    for folder, parent in list(pairwise(upwards))[: _LEVELS_ABOVE + is_file]:
+        name = _name(posixpath.basename(folder), means)
+        opposed = bool(name.label or name.split)
+        if opposed and (ask_server or not is_url(root)):
+            beside = _Level.of({_name(other, means) for other in names_in(parent)})
+            opposed = bool((name.label and len(beside.labels) > 1) or (name.split and len(beside.splits) > 1))
+        if opposed or (folder == root and name.certain) or name.given not in (None, IGNORE):
+            top = parent
+    return next(iter(parents(top)), top) if _SHARD.fullmatch(word(posixpath.basename(top))) else top
 
 
 def infer(root: str, folders: Collection[str], means: Means = None) -> dict[str, Declared]:
     """What each folder under a root declares for the files in it. `means` gives some names a meaning."""
-    top = set_folder(root, means)
+    top = set_folder(root, means, ask_server=bool(folders))
     paths = {folder: tuple(filter(None, folder[len(top) :].split("/"))) for folder in folders}
     known = {part: _name(part, means) for part in {part for parts in paths.values() for part in parts}}
     children: dict[Parts, set[_Name]] = defaultdict(set)

@@ -14,6 +14,8 @@ from urllib.parse import unquote, urlsplit
 from core.datasets.declared import SPLIT_WORDS, label_word, word
 from core.datasets.scan import IMAGE_SUFFIXES
 from core.errors import FauxlensError
+from core.storage.files import names_in
+from core.storage.locations import S3, is_url
 
 # Label Studio puts eight digits before the name of an upload, and drops its spaces and punctuation.
 _UPLOAD = re.compile(r"(?:^|/)upload/\d+/[0-9a-f]{8}-([^/]+)$")
@@ -39,6 +41,7 @@ class PathIndex:
         self._paths = set(paths)
         self._bases = bases
         self._stands_for = cache(self._may_stand_for)
+        self._names_in = cache(names_in)
 
     def find(self, written: str) -> str | None:
         """The one file meant, or None; an error if it could be several."""
@@ -75,9 +78,13 @@ class PathIndex:
         return found
 
     def _matches(self, written: str) -> list[_Match]:
+        if "//" in written:  # a URL, or a key with an empty part
+            for base in ("", *self._bases):
+                if (path := posixpath.join(base, written)) in self._paths:
+                    return [_Match(path, base or self._base_of(path))]
         for spelling in _spellings(written):
             for base in ("", *self._bases):
-                if (path := posixpath.normpath(posixpath.join(base, spelling))) in self._paths:
+                if (path := _joined(base, spelling)) in self._paths:
                     return [_Match(path, base or self._base_of(path))]
             if matches := self._by_ending(spelling):
                 return matches
@@ -102,8 +109,7 @@ class PathIndex:
         """Whether these written folders can be another name for a folder here."""
         if not any(f"{top}/".startswith(f"{folder}/") for top in self._tops):
             return False
-        beside = posixpath.join(posixpath.dirname(folder), elsewhere[0])
-        if elsewhere[0] and os.path.isdir(beside) and os.path.realpath(beside) != os.path.realpath(folder):
+        if elsewhere[0] and self._lies_beside(elsewhere[0], folder):
             return False
         for meaning in (label_word, SPLIT_WORDS.get):
             nearest = (elsewhere[:2], folder.split("/")[-2:])
@@ -112,6 +118,14 @@ class PathIndex:
                 return False
         return True
 
+    def _lies_beside(self, name: str, folder: str) -> bool:
+        """Whether the name is that of another folder, next to this one."""
+        parent, own = posixpath.split(folder)
+        if is_url(folder):
+            return name != own and is_url(parent) and name in self._names_in(parent)
+        beside = posixpath.join(parent, name)
+        return os.path.isdir(beside) and os.path.realpath(beside) != os.path.realpath(folder)
+
     def _base_of(self, path: str) -> str:
         return next((base for base in self._bases if path.startswith(base + "/")), posixpath.dirname(path))
 
@@ -119,7 +133,8 @@ class PathIndex:
     def _tops(self) -> list[str]:
         """For each base, the innermost folder that holds all its files."""
         folders = {path.rpartition("/")[0] + "/" for path in self._paths}
-        inside = ([f for f in folders if f.startswith(base + "/")] for base in ("", *self._bases))
+        starts = ("/", S3, *(base + "/" for base in self._bases))
+        inside = ([folder for folder in folders if folder.startswith(start)] for start in starts)
         return [commonprefix(some).rpartition("/")[0] for some in inside if some]
 
     @cached_property
@@ -144,11 +159,18 @@ def _only(written: str, matches: list[_Match]) -> str | None:
     return matches[0].path if matches else None
 
 
+def _joined(base: str, path: str) -> str:
+    scheme = S3 if is_url(base) else ""
+    return scheme + posixpath.normpath(posixpath.join(base.removeprefix(scheme), path))
+
+
 def _spellings(written: str) -> Iterator[str]:
     """The path as it is written, and then as a URL would mean it."""
     written = written.replace("\\", "/").strip('"')
     if _LOCAL_FILE in written:
         written = written.partition(_LOCAL_FILE)[2]
+    elif is_url(written):  # `#` and `?` are part of a key
+        written = "/" + written.removeprefix(S3).partition("/")[2]
     elif re.match(r"\w\w+://[^\[\]]*$", written):
         written = urlsplit(written).path
     yield posixpath.normpath(written)

@@ -1,8 +1,6 @@
 """What cannot be reached is not deleted: a scan that cannot see known files stops and changes nothing."""
 
-import os
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 from sqlalchemy import exists, func, select
 
@@ -11,6 +9,7 @@ from core.datasets.roots import Roots, effective
 from core.errors import FauxlensError
 from core.manifest.database import reading
 from core.manifest.tables.images import IMAGE_PATH, OK, Image, Root
+from core.storage.locations import is_absent, is_url, parents
 from core.workspace import Workspace
 
 NAMED = 20  # folders in one message
@@ -18,7 +17,7 @@ NAMED = 20  # folders in one message
 
 def require_roots(roots: Roots, chosen: Iterable[str]) -> None:
     for root in chosen:
-        if not effective(roots, root).retired and not os.path.exists(root):
+        if not effective(roots, root).retired and is_absent(root):
             raise _vanished(root, "is not there")
 
 
@@ -45,8 +44,8 @@ def _folders_in_use(workspace: Workspace) -> set[str]:
     folder = func.rtrim(IMAGE_PATH, func.replace(IMAGE_PATH, "/", ""))  # up to the last slash
     query = select(folder).join_from(Image, Root).where(Image.status == OK).distinct()
     with reading(workspace) as connection:
-        paths = [PurePosixPath(path) for path in connection.scalars(query)]
-    return {str(above) for path in paths for above in (path, *path.parents)}
+        paths = [path.removesuffix("/") for path in connection.scalars(query)]
+    return {above for path in paths for above in (path, *parents(path))}
 
 
 def _has_images(workspace: Workspace, root: str, roots: Roots) -> bool:
@@ -59,8 +58,9 @@ def _has_images(workspace: Workspace, root: str, roots: Roots) -> bool:
 
 
 def _vanished(root: str, state: str) -> FauxlensError:
+    advice = "Check the prefix" if is_url(root) else "If it is a disk, mount it"
     return FauxlensError(
-        f"{root} {state}, so nothing was changed. If it is a disk, mount it; if it has moved, "
+        f"{root} {state}, so nothing was changed. {advice}; if it has moved, "
         "use `fauxlens relink`; if it is gone for good, ingest it with `--retire`; "
         "if it is often empty, with `--rotating`."
     )

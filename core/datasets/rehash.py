@@ -33,7 +33,12 @@ def rehash(workspace: Workspace) -> None:
     with reading(workspace) as connection:
         ids = connection.scalars(outdated.join(Image).where(Image.status == OK).distinct()).all()
     results = parallel_map(
-        _examine, _files(workspace, ids), "Hashing known images again", total=len(ids), chunk=16
+        _examine,
+        _files(workspace, ids),
+        "Hashing known images again",
+        total=len(ids),
+        chunk=16,
+        reads=lambda row: [row.path],
     )
     for batch in batched(results, ROWS_A_COMMIT):
         read = [(row, examined) for row, examined in batch if examined]

@@ -13,6 +13,7 @@ from core.datasets.declared import MEANINGS, ROLES
 from core.errors import UsageError
 from core.manifest.database import create, reading, writing
 from core.manifest.tables.images import COPIES_ROOT, LABELS, Image, Root
+from core.storage.locations import absolute, parents
 from core.workspace import Workspace
 
 FRAME_SUFFIX = ".dataframe.parquet"
@@ -62,11 +63,6 @@ class RootOptions:
 Roots = dict[str, RootOptions]
 
 
-def absolute(path: str | Path) -> str:
-    """A path as the manifest stores it."""
-    return Path(path).expanduser().resolve().as_posix()
-
-
 def list_roots(workspace: Workspace) -> Roots:
     if not workspace.exists():
         return {}
@@ -85,7 +81,7 @@ def _with_saved_frame(workspace: Workspace, options: RootOptions) -> RootOptions
 
 def enclosing(roots: Mapping[str, object], path: str) -> list[str]:
     """The roots around a path, innermost first."""
-    return [folder for parent in Path(path).parents if (folder := parent.as_posix()) in roots]
+    return [folder for folder in parents(path) if folder in roots]
 
 
 def effective(roots: Roots, path: str) -> RootOptions:

@@ -39,11 +39,11 @@ class Sheet(NamedTuple):
     separator: str = ""
 
 
-def sheets(path: Path) -> Iterator[Sheet]:
+def sheets(path: str) -> Iterator[Sheet]:
     """One for every sheet of a spreadsheet, or for every separator that a text might use."""
-    suffix = path.suffix.lower()
+    suffix = Path(path).suffix.lower()
     try:
-        data = read_bytes(str(path))
+        data = read_bytes(path)
         if suffix == ".parquet":
             yield arrow_sheet(pq.read_table(io.BytesIO(data)))
         elif suffix in _SPREADSHEETS:
@@ -62,7 +62,7 @@ def sheets(path: Path) -> Iterator[Sheet]:
     except UnreadableImageError as error:
         raise FauxlensError(f"The table {path} cannot be used: {error}.") from None
     except (CalamineError, pa.ArrowException, ValueError, OSError) as error:
-        raise FauxlensError(f"{path} is not a readable {path.suffix} file: {error}") from None
+        raise FauxlensError(f"{path} is not a readable {suffix} file: {error}") from None
 
 
 def arrow_sheet(table: pa.Table) -> Sheet:
@@ -76,14 +76,14 @@ def _typed(headers: list[str], columns: list["pd.Series[Any]"]) -> Sheet:
     return Sheet([headers], lambda _: rows, typed=True)
 
 
-def _delimited(path: Path, text: str, separator: str) -> Sheet:
+def _delimited(path: str, text: str, separator: str) -> Sheet:
     start = io.StringIO(text[:_HEAD_CHARACTERS], newline="")
     head = list(islice(csv.reader(start, delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
     width = max(map(len, head), default=0) + 1  # some rows may end with a separator
     return Sheet(head, partial(_parse, path, text, separator, width), separator=separator)
 
 
-def _parse(path: Path, text: str, separator: str, width: int, header: int) -> pd.DataFrame:
+def _parse(path: str, text: str, separator: str, width: int, header: int) -> pd.DataFrame:
     try:
         chunks = pd.read_csv(
             io.BytesIO(text.encode()),
@@ -107,7 +107,7 @@ def _parse(path: Path, text: str, separator: str, width: int, header: int) -> pd
     return rows.iloc[header + 1 :]
 
 
-def too_many_cells(path: str | Path, line: int) -> FauxlensError:
+def too_many_cells(path: str, line: int) -> FauxlensError:
     return FauxlensError(f"{path}, line {line} has more cells than the header; quote its separators.")
 
 

@@ -63,7 +63,7 @@ def read_table(
     path: str | Path, required: Columns, optional: Columns | None = None, advice: str = ""
 ) -> Table:
     """The rows under the header that has the required columns and the most optional ones."""
-    return from_sheets(str(path), sheets(Path(path)), required, optional or {}, advice)
+    return from_sheets(str(path), sheets(str(path)), required, optional or {}, advice)
 
 
 def from_sheets(
@@ -98,7 +98,7 @@ def from_sheets(
 
 def table_headers(path: str | Path) -> list[str]:
     """The headers of a table of files, even if none of them is known."""
-    return _likely_headers(_candidates(sheets(Path(path)), {"path": PATH_HEADERS}))
+    return _likely_headers(_candidates(sheets(str(path)), {"path": PATH_HEADERS}))
 
 
 def find_header(headers: Iterable[str], asked: str) -> str | None:

@@ -7,7 +7,7 @@ from PIL import Image
 
 from core.errors import UnreadableImageError
 from core.imaging import edits, loader
-from core.imaging.containers import read_bytes, read_unchanged
+from core.imaging.containers import read_unchanged
 from core.imaging.loader import DecodedImage
 
 # The JPEG pass for a set without a single JPEG: about what cameras write.
@@ -39,6 +39,10 @@ class Sample:
         """A sample for an upload, or for an edited copy that is never saved."""
         return cls(picture, min(picture.width, picture.height))
 
+    def reads(self) -> list[str]:
+        """The location that `load` reads, if any, for `parallel_map`."""
+        return [self.source] if isinstance(self.source, str) else []
+
     def load(self, min_side: int | None = None) -> DecodedImage:
         """The decoded image; a large JPEG may come back reduced, but not below `min_side`."""
         if isinstance(self.source, DecodedImage):
@@ -46,8 +50,7 @@ class Sample:
         if isinstance(self.source, bytes):
             return loader.decode(self.source, min_side)
         # A changed file's scores and features would be kept under the old picture's key.
-        data = read_unchanged(self.source, self.sha256) if self.sha256 else read_bytes(self.source)
-        return loader.decode(data, min_side)
+        return loader.decode(read_unchanged(self.source, self.sha256), min_side)
 
     def problem(self) -> str:
         """Why a sample got no score. Its file is read again to find out."""

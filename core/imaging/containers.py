@@ -4,8 +4,6 @@ A member is addressed as if its container were a folder: `set.zip/real/1.jpg`, `
 """
 
 import hashlib
-import os
-import sys
 import tarfile
 import zipfile
 import zlib
@@ -14,37 +12,35 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from core.errors import UnreadableImageError
+from core.errors import UnreachableError, UnreadableImageError
 from core.imaging import tars
 from core.parallel import leave_to_coordinator
+from core.storage import files
+from core.storage.entries import Entry, require_small
+from core.storage.locations import is_url, parents
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MAX_FILE_BYTES = 1 << 30  # a 200-megapixel uncompressed RGBA TIFF is 0.8 GB
 CHANGED = "changed since it was added"
-TOO_BIG = "over the limit of 1 GB a file"
 _UTF8_FLAG, _UNICODE_NAME = 0x800, b"up"  # a zip entry's flag, and Info-ZIP's extra field
 
 
 def read_bytes(path: str) -> bytes:
-    """The content of a file or of a container's member."""
+    """The content of a file or of a container's member. `UnreachableError` says nothing about the file."""
     try:
-        try:
-            with open(path, "rb") as file:
-                if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                    raise UnreadableImageError(TOO_BIG)
-                return file.read()
-        except (NotADirectoryError, FileNotFoundError):
-            container = next((folder for folder in Path(path).parents if folder.is_file()), None)
-            if container is None:
-                leave_to_coordinator()
-                raise UnreadableImageError("missing") from None
-        member = Path(path).relative_to(container).as_posix()
-        read = {".parquet": _parquet_row, ".tar": _tar_member}.get(container.suffix.lower(), _zip_member)
-        return read(container, file_stamp(container.stat()), member)
+        with suppress(NotADirectoryError, FileNotFoundError):
+            return files.read(path)
+        if (container := _container(path)) is None:
+            leave_to_coordinator()
+            raise UnreadableImageError("missing")
+        read = {"parquet": _parquet_row, "tar": _tar_member}.get(_suffix(container.location), _zip_member)
+        return read(container, Path(path[len(container.location) + 1 :]).as_posix())
     except LookupError:
         raise UnreadableImageError("missing") from None
+    except UnreachableError:
+        leave_to_coordinator()
+        raise
     except OSError as error:
         leave_to_coordinator()
         raise UnreadableImageError(f"cannot be read: {error.strerror or error}") from None
@@ -52,19 +48,22 @@ def read_bytes(path: str) -> bytes:
         raise UnreadableImageError(f"damaged in its archive: {error}") from None
 
 
-def read_unchanged(path: str, sha256: str) -> bytes:
-    """The content, so long as it is still the one that the manifest knows by this SHA-256."""
+def read_unchanged(path: str, sha256: str | None) -> bytes:
+    """The content, so long as it is still the one that the manifest knows by this SHA-256, if any."""
     data = read_bytes(path)
-    if hashlib.sha256(data).hexdigest() != sha256:
+    if sha256 and hashlib.sha256(data).hexdigest() != sha256:
         raise UnreadableImageError(CHANGED)
     return data
 
 
-def file_stamp(status: os.stat_result) -> int:
-    """A number that changes with the file, even if it is replaced with its modification time kept."""
-    # On Windows `ctime` is the time of creation, and a replacement inherits it. The file's id is new.
-    replaced = status.st_ino if sys.platform == "win32" else status.st_ctime_ns
-    return (status.st_mtime_ns * 31 + replaced) % (1 << 62)
+def _container(path: str) -> Entry | None:
+    """The file that a path leads into. In a bucket, a name can be both an object and a folder."""
+    above = (each for each in parents(path) if not is_url(each) or _suffix(each) in ("zip", "parquet"))
+    return next(filter(None, map(files.find, above)), None)
+
+
+def _suffix(path: str) -> str:
+    return path.rpartition(".")[2].lower()
 
 
 def member_name(info: zipfile.ZipInfo) -> str:
@@ -98,28 +97,27 @@ def image_column(schema: "pa.Schema") -> str | None:
 
 
 @lru_cache(maxsize=8)
-def _open_zip(path: Path, _stamp: int) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
-    archive = zipfile.ZipFile(path)
+def _open_zip(file: Entry) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+    archive = zipfile.ZipFile(files.open_file(file) if is_url(file.location) else file.location)
     # Until its next scan, a manifest of format 0001 knows members by the names that `zipfile` gives.
     names = {tars.plain_name(info.filename): info for info in archive.infolist()}
     return archive, names | {member_name(info): info for info in archive.infolist()}
 
 
-def _zip_member(path: Path, stamp: int, member: str) -> bytes:
-    archive, members = _open_zip(path, stamp)
+def _zip_member(file: Entry, member: str) -> bytes:
+    archive, members = _open_zip(file)
     return read_member(archive, members[member])
 
 
-def _tar_member(path: Path, stamp: int, member: str) -> bytes:
-    if (found := tars.members(path, stamp)[member]).size > MAX_FILE_BYTES:
-        raise UnreadableImageError(TOO_BIG)
+def _tar_member(file: Entry, member: str) -> bytes:
+    found = tars.members(path := Path(file.location), file.stamp)[member]
+    require_small(found.size)
     return tars.read(path, found)
 
 
 def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     """A zip member's bytes, never more of them than its entry declares."""
-    if info.file_size > MAX_FILE_BYTES:
-        raise UnreadableImageError(TOO_BIG)
+    require_small(info.file_size)
     # Only these two are inflated a bounded amount at a time, so a false size cannot fill the memory.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise UnreadableImageError("compressed by a method other than deflate; unpack the archive first")
@@ -128,26 +126,27 @@ def read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _row_group_sizes(path: Path, _stamp: int) -> list[int]:
+def _row_group_sizes(file: Entry) -> list[int]:
     import pyarrow.parquet as pq
 
-    metadata = pq.read_metadata(path)
+    with files.open_file(file) as stream:
+        metadata = pq.read_metadata(stream)
     return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
 
 
 @lru_cache(maxsize=2)
-def _row_group(path: Path, _stamp: int, group: int) -> "pa.ChunkedArray":
+def _row_group(file: Entry, group: int) -> "pa.ChunkedArray":
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path) as file:
-        return file.read_row_group(group, columns=[image_column(file.schema_arrow)]).column(0)
+    with files.open_file(file) as stream, pq.ParquetFile(stream) as parquet:
+        return parquet.read_row_group(group, columns=[image_column(parquet.schema_arrow)]).column(0)
 
 
-def _parquet_row(path: Path, stamp: int, member: str) -> bytes:
+def _parquet_row(file: Entry, member: str) -> bytes:
     row = int(member)
-    for group, size in enumerate(_row_group_sizes(path, stamp)):
+    for group, size in enumerate(_row_group_sizes(file)):
         if row < size:
-            cell = _row_group(path, stamp, group)[row].as_py()
+            cell = _row_group(file, group)[row].as_py()
             return (cell["bytes"] if isinstance(cell, dict) else cell) or b""
         row -= size
     raise IndexError(member)

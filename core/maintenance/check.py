@@ -80,7 +80,13 @@ def _files(workspace: Workspace) -> Part:
     with reading(workspace) as connection:
         total = connection.scalar(select(func.count()).where(Image.status == OK))
     work = parallel_map(
-        file_fault, _usable(workspace), "Checking files", total=total, local="threads", chunk=50
+        file_fault,
+        _usable(workspace),
+        "Checking files",
+        total=total,
+        local="threads",
+        chunk=50,
+        reads=lambda file: file[:1],
     )
     for fault in work:
         part.add(fault)

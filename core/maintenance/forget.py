@@ -15,7 +15,6 @@ from core.curation.duplicates.clusters import recluster, search_neighbours_again
 from core.curation.search import index
 from core.datasets.examine import examine
 from core.datasets.rehash import rehash
-from core.datasets.roots import absolute
 from core.errors import FauxlensError, UsageError
 from core.features import cache
 from core.maintenance.backups import list_backups
@@ -39,6 +38,7 @@ from core.manifest.tables.images import (
     Root,
 )
 from core.manifest.tables.models import ModelImage, ModelRow
+from core.storage.locations import absolute
 from core.workspace import Workspace
 
 MOST = 10_000  # images at a time; SQLite takes about 32,000 values in a statement

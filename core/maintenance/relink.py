@@ -5,12 +5,13 @@ from pathlib import Path
 
 from sqlalchemy import func, select, update
 
-from core.datasets.roots import absolute, enclosing, list_roots
+from core.datasets.roots import enclosing, list_roots
 from core.errors import FauxlensError, UsageError
 from core.maintenance.check import file_fault
 from core.manifest.database import reading, writing
 from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
+from core.storage.locations import absolute, is_absent, is_under
 from core.workspace import Workspace
 
 SAMPLE = 50  # a wrong folder fails at once, and the next ingest reads every file anyway
@@ -30,18 +31,18 @@ def relink(workspace: Workspace, old: str | Path, new: str | Path) -> Relinked:
         roots = list_roots(workspace)
         # As typed comes first: the old place may now be a link to the new, or a path of another system.
         spellings = (str(old).replace("\\", "/").rstrip("/"), Path(old).absolute().as_posix(), absolute(old))
-        source = next((s for s in spellings if s and any(_under(root, s) for root in roots)), None)
+        source = next((s for s in spellings if s and any(is_under(root, s) for root in roots)), None)
         if source is None:
             raise UsageError(f"No root is at or under {old}. The roots are: {', '.join(roots)}.")
         target = absolute(new)
 
         def moved(path: str) -> str:
-            return target + path[len(source) :] if _under(path, source) else path
+            return target + path[len(source) :] if is_under(path, source) else path
 
-        moves = {root: moved(root) for root in roots if _under(root, source)}
+        moves = {root: moved(root) for root in roots if is_under(root, source)}
         others = {root: options for root, options in roots.items() if root not in moves}
         for path in moves.values():
-            if path in others or enclosing(others, path) or any(_under(other, path) for other in others):
+            if path in others or enclosing(others, path) or any(is_under(other, path) for other in others):
                 raise FauxlensError(
                     f"{path} overlaps another root. Run `fauxlens ingest {source} --retire`, then "
                     f"`fauxlens ingest {target}`: decisions and splits follow the pictures."
@@ -51,7 +52,7 @@ def relink(workspace: Workspace, old: str | Path, new: str | Path) -> Relinked:
         with reading(workspace) as connection:
             sampled = connection.execute(sample).all()
         faults = [fault for path, sha256 in sampled if (fault := file_fault((moved(path), sha256)))]
-        if not Path(target).exists() or 2 * len(faults) > len(sampled):
+        if is_absent(target) or 2 * len(faults) > len(sampled):
             found = (
                 f" ({len(faults)} of {len(sampled)} sampled differ, such as {faults[0]})" if faults else ""
             )
@@ -68,7 +69,3 @@ def relink(workspace: Workspace, old: str | Path, new: str | Path) -> Relinked:
                         update(Image).filter_by(pair_scope=scope).values(pair_scope=moved(scope))
                     )
     return Relinked(moves, len(sampled), len(sampled) - len(faults))
-
-
-def _under(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder}/")

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from core.errors import UnreadableImageError, UsageError
+from core.errors import UnreachableError, UnreadableImageError, UsageError
 from core.imaging.containers import read_unchanged
 from core.manifest.database import reading, writing
 from core.manifest.labels import refresh_labels
@@ -20,6 +20,7 @@ from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import COPIES_ROOT, IMAGE_PATH, MISSING, OK, Content, Image, Root
 from core.parallel import batched
 from core.progress import say
+from core.storage.locations import parents
 from core.workspace import Workspace, replacing
 
 LONGEST_DAYS = 36_500
@@ -60,6 +61,9 @@ def keep_copies(workspace: Workspace, picture_ids: Collection[int] | None = None
                         draft.write_bytes(data)
             except OSError as error:  # the decision is stored already, and the next ingest tries again
                 say(f"No copy of {row.path} could be kept in {workspace.copies_dir}: {error.strerror}.")
+            except UnreachableError as error:
+                say(f"The next ingest will copy the reviewed images. {error}")
+                return
 
 
 def use_copies(workspace: Workspace) -> int:
@@ -117,8 +121,8 @@ def rotating_roots(connection: Connection) -> list[int]:
     given = {row.path: row.options for row in rows}
 
     def options(path: str) -> Iterator[tuple[str, Any]]:
-        for folder in (*reversed(Path(path).parents), Path(path)):
-            yield from given.get(folder.as_posix(), {}).items()
+        for folder in (*reversed(parents(path)), path):
+            yield from given.get(folder, {}).items()
 
     return [
         row.id for row in rows if (own := dict(options(row.path))).get("rotating") and not own.get("retired")

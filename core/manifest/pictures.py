@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
-from core.errors import UnreadableImageError
+from core.errors import UnreachableError, UnreadableImageError
 from core.imaging.containers import read_unchanged
 from core.manifest.database import reading
 from core.manifest.tables.images import (
@@ -18,6 +18,7 @@ from core.manifest.tables.images import (
     Picture,
     Root,
 )
+from core.storage.locations import is_url
 from core.workspace import Workspace
 
 SHORT_SIDE = func.min(Content.width, Content.height).label("short_side")
@@ -46,7 +47,11 @@ def content_bytes(workspace: Workspace, sha256: str) -> bytes:
         paths = connection.scalars(
             files(IMAGE_PATH).where(Content.sha256 == sha256, Image.status == OK)
         ).all()
-    for path in paths:
+    failure: Exception = UnreadableImageError("missing or changed since it was added; run `fauxlens ingest`")
+    for path in sorted(paths, key=is_url):
         with suppress(UnreadableImageError):
-            return read_unchanged(path, sha256)
-    raise UnreadableImageError("missing or changed since it was added; run `fauxlens ingest`")
+            try:
+                return read_unchanged(path, sha256)
+            except UnreachableError as error:  # another bucket may have it too
+                failure = error
+    raise failure

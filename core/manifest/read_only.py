@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core.errors import BusyError
-from core.imaging.containers import file_stamp
 from core.manifest.migrate import follow_workspace, known_revisions, migrate
+from core.storage.files import file_stamp
 from core.workspace import Workspace
 
 

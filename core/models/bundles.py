@@ -5,7 +5,6 @@ order and preprocessing, so an edited card is refused by the name of the field t
 """
 
 import csv
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -24,6 +23,7 @@ from core.detectors.protocol import Strict, Tensors
 from core.errors import FauxlensError
 from core.models.model import LABEL_ORDER, Card, Model
 from core.models.upgrade import upgraded
+from core.storage.files import file_sha256
 
 CARD, WEIGHTS, IMAGES = "model.json", "weights.safetensors", "images.csv"
 # The words for a card's fields in a refusal, by a part of the field's path.
@@ -68,7 +68,7 @@ def write(folder: Path, card: Card, tensors: Tensors, images: Iterable[FittedIma
             table = csv.writer(file, lineterminator="\n")
             table.writerow(FittedImage._fields)
             table.writerows(images)
-        saved = _Saved(card=card, sha256={n: _digest(draft / n) for n in (WEIGHTS, IMAGES)})
+        saved = _Saved(card=card, sha256={n: file_sha256(draft / n) for n in (WEIGHTS, IMAGES)})
         (draft / CARD).write_text(saved.model_dump_json(indent=2) + "\n", encoding="utf-8")
         for name in (WEIGHTS, IMAGES, CARD):
             with (draft / name).open("rb+") as written:
@@ -95,7 +95,7 @@ def read_parts(folder: Path) -> tuple[Card, Tensors]:
     for name in (WEIGHTS, IMAGES):
         if not (folder / name).is_file():
             raise _refusal(folder, f"{name} is missing")
-        if _digest(folder / name) != saved.sha256.get(name):
+        if file_sha256(folder / name) != saved.sha256.get(name):
             raise _refusal(folder, f"{name} has a wrong checksum")
     if saved.card.labels != LABEL_ORDER:
         raise _refusal(folder, f"its label order is {saved.card.labels}, not {LABEL_ORDER}")
@@ -145,11 +145,6 @@ def _differences(
         yield from _differences(dict(enumerate(found)), dict(enumerate(expected)), path)
     elif found != expected:
         yield path, found, expected
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _refusal(folder: Path, problem: str) -> FauxlensError:

@@ -1,6 +1,5 @@
 """Bringing in detectors trained elsewhere: Synthetic Sight checkpoints and Community Forensics weights."""
 
-import hashlib
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -16,6 +15,7 @@ from core.detectors.finetune.settings import IMAGENET_MEAN, IMAGENET_STD
 from core.errors import FauxlensError
 from core.models import registry
 from core.models.model import Model, assemble
+from core.storage.files import file_sha256
 from core.workspace import Workspace
 
 KINDS = "a Synthetic Sight checkpoint (.pt or .pth) or Community Forensics' model.safetensors"
@@ -111,8 +111,7 @@ def _model(
             raise _refusal(source, f"{name} holds values that are not numbers")
         own_name = f"head.{name.removeprefix(head)}" if name.startswith(head) else f"backbone.{name}"
         tensors[own_name] = value.detach().float().numpy()
-    with source.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = file_sha256(source)
     notes = (
         f"Imported from {source.name} (SHA-256 {digest}). Its scores and threshold are its publisher's, "
         "not calibrated here. Its training images are unknown, so evaluation cannot leave them out."

@@ -12,8 +12,9 @@ import pytest
 from core.datasets.ingest import ingest
 from core.datasets.scan import scan, walk
 from core.errors import FauxlensError
-from core.imaging.containers import file_stamp, read_bytes
+from core.imaging.containers import read_bytes
 from core.imaging.edits import encode
+from core.storage.files import file_stamp
 
 
 def write_tar(path, files, mode="w"):

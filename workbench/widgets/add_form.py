@@ -8,9 +8,10 @@ import streamlit as st
 
 from core.datasets.declared import IGNORE, OWN, ROLES
 from core.datasets.folder_names import subfolder_names
-from core.datasets.roots import RootOptions, absolute, list_roots
+from core.datasets.roots import RootOptions, list_roots
 from core.datasets.tables import table_headers
 from core.errors import FauxlensError
+from core.storage.locations import absolute
 from workbench.guard import allowed_path
 from workbench.widgets import session
 from workbench.widgets.jobs import has_finished, job_button, kept

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from filelock import FileLock, Timeout
 
 from core.datasets.downloads.catalogue import PublicSet, Request, public_set
-from core.datasets.downloads.provenance import FILE_NAME, Folder, file_sha256
+from core.datasets.downloads.provenance import FILE_NAME, Folder
 from core.datasets.downloads.sources import Item, Source
 from core.datasets.downloads.transfer import (
     BadFileError,
@@ -27,6 +27,7 @@ from core.datasets.scan import IMAGE_SUFFIXES
 from core.datasets.tables import read_table
 from core.errors import BusyError, FauxlensError, UsageError
 from core.progress import progress, say
+from core.storage.files import file_sha256
 from core.wording import counted
 from core.workspace import Workspace
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from core.datasets.downloads.sources import Place
 from core.errors import FauxlensError
 from core.parallel import parallel_map
+from core.storage.files import file_sha256
 from core.workspace import replacing
 
 FILE_NAME = "provenance.json"
@@ -99,7 +100,13 @@ class Folder:
         files = self.record.files
         paths = (self.path / name for name in files)
         digests = parallel_map(
-            file_sha256, paths, "Checking files", total=len(files), local="threads", chunk=64, cluster=False
+            _sha256_if_present,
+            paths,
+            "Checking files",
+            total=len(files),
+            local="threads",
+            chunk=64,
+            cluster=False,
         )
         for fetched, digest in zip(files.values(), digests, strict=True):
             fetched.damaged = digest != fetched.sha256
@@ -107,9 +114,5 @@ class Folder:
         return sorted(name for name, fetched in files.items() if fetched.damaged)
 
 
-def file_sha256(path: Path) -> str:
-    """Empty for a file that is not there."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _sha256_if_present(path: Path) -> str:
+    return file_sha256(path) if path.is_file() else ""
