@@ -36,13 +36,12 @@ def image_tower(backbone: Backbone, weights: Path) -> onnx.ModelProto:
     side = backbone.size // patch
     pixels = graph.input("pixels", np.uint8, ["image", backbone.size, backbone.size, 3])
 
-    scaled = graph.op(
-        "Sub", graph.op("Cast", pixels, to=onnx.TensorProto.FLOAT), 255 * np.array(backbone.mean)
-    )
-    scaled = graph.op("Transpose", graph.op("Div", scaled, 255 * np.array(backbone.std)), perm=[0, 3, 1, 2])
-    patches = graph.op(
-        "Reshape", graph.op("Conv", scaled, kernels, strides=[patch] * 2), [0, tower.width, -1]
-    )
+    # The pixels' mean and deviation are folded into the kernels and a bias.
+    mean, std = (255 * np.reshape(values, (3, 1, 1)) for values in (backbone.mean, backbone.std))
+    planes = graph.op("Cast", graph.op("Transpose", pixels, perm=[0, 3, 1, 2]), to=onnx.TensorProto.FLOAT)
+    bias = -(kernels * mean / std).sum((1, 2, 3))
+    patches = graph.op("Conv", planes, kernels / std, bias, strides=[patch] * 2)
+    patches = graph.op("Reshape", patches, [0, tower.width, -1])
     tokens = graph.op("Pad", graph.op("Transpose", patches, perm=[0, 2, 1]), [0, 1, 0, 0, 0, 0])
     positions = tower.array("positional_embedding")
     added = np.vstack([positions[0] + tower.array("class_embedding"), _resampled(positions[1:], side)])
@@ -168,7 +167,8 @@ class _Tower:
         """A linear layer on bytes that stand for `step * (data - zero)`."""
         graph, (levels, scales) = self._graph, _quantised(weight)
         sums = graph.op("MatMulInteger", data, levels.T, np.uint8(zero))
-        result = graph.op("Mul", graph.op("Cast", sums, to=onnx.TensorProto.FLOAT), step * scales)
+        scale = graph.op("Mul", step, scales)  # left to the graph: onnxruntime fuses this pattern
+        result = graph.op("Mul", graph.op("Cast", sums, to=onnx.TensorProto.FLOAT), scale)
         return result if bias is None else graph.op("Add", result, bias)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.errors import UnreadableImageError
-from core.features import cache, runtime
+from core.features import cache, runtime, weights
 from core.features.cache import Vector
 from core.features.extractor import Backbone, Extractor
 from core.features.samples import Sample, equalised
@@ -58,6 +58,9 @@ def _fresh(
     extractor: Extractor, numbered: list[tuple[int, Sample]], quality: int | None, cache_dir: Path | None
 ) -> Iterator[tuple[int, Vector]]:
     """Compute vectors, and cache them as they come so that a killed run loses little."""
+    for backbone in extractor.backbones:
+        if backbone.weights:  # here, because a page cannot show that a worker is downloading
+            weights.fetch(backbone.weights)
     samples, title = dict(numbered), "Reading features" if len(numbered) > SAVE_EVERY else ""
     with _batch_size(extractor, len(numbered)) as size, progress(title, len(numbered)) as advance:
         batches = list(batched(numbered, size))

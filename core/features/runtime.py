@@ -7,7 +7,7 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,17 +25,20 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 # Raise this when `clip_graph` writes another graph. If the features change too, give it a new `precision`.
-REVISION = 2
+REVISION = 3
 _loading = threading.Lock()
 
 
-def session(model: Path | bytes, threads: int = 0) -> "InferenceSession":
+def session(model: Path | bytes, threads: int = 0, fold_constants: bool = True) -> "InferenceSession":
     """Open an ONNX model on the CPU. With no number of threads, each run uses every core."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    skipped = [] if fold_constants else ["ConstantFolding"]
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], disabled_optimizers=skipped
+    )
 
 
 def features(backbone: Backbone, views: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -67,14 +70,16 @@ def converted(source: Backbone | WeightsFile) -> "ModelProto":
 @lru_cache(maxsize=4)
 def _tower(source: Backbone | WeightsFile) -> "InferenceSession":
     """A kept file is named by its checksum too, so that a damaged one is converted again."""
+    # onnxruntime fuses an integer product with its scales and bias only if the two scales are still apart.
+    opened = partial(session, threads=1, fold_constants=False)
     key = hashlib.sha256(f"{REVISION}{source.model_dump_json()}".encode()).hexdigest()[:16]
     folder = weights.user_cache_dir() / "onnx"
     with suppress(OSError, FauxlensError):
         for path in folder.glob(f"{key}-*.onnx"):
             if path.stem == f"{key}-{weights.checksum(path)}":
-                return session(path, threads=1)
+                return opened(path)
     data = converted(source).SerializeToString()
     path = folder / f"{key}-{hashlib.sha256(data).hexdigest()}.onnx"
     with suppress(OSError), replacing(path) as draft:  # with a read-only home folder, it converts every time
         draft.write_bytes(data)
-    return session(data, threads=1)
+    return opened(data)

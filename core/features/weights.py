@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from core.errors import FauxlensError
+from core.progress import say
 from core.workspace import replacing
 
 
@@ -75,18 +76,16 @@ def latest(repository: str, file: str) -> WeightsFile:
 
 def fetch(weights: WeightsFile) -> Path:
     """Download the file unless it is on disk already, and check it."""
-    path = _download(weights.repository, weights.file, weights.revision)
+    if not (path := _cached_path(weights)).is_file():
+        say(f"Downloading {weights.file} of {weights.repository}. This happens once.")
+        path = _download(weights.repository, weights.file, weights.revision)
     check(weights)
     return path
 
 
 def check(weights: WeightsFile) -> None:
     """Refuse a downloaded file that has been altered. It uses no network."""
-    from huggingface_hub import constants
-
-    # The cache's documented layout. The library's own look-up imports its HTTP client, which is slow.
-    repository = f"models--{weights.repository.replace('/', '--')}"
-    path = Path(constants.HF_HUB_CACHE, repository, "snapshots", weights.revision, weights.file)
+    path = _cached_path(weights)
     if path.is_file() and (found := checksum(path)) != weights.sha256:
         raise FauxlensError(
             f"The backbone's weights in {path} have been altered: their SHA-256 is {found}, not "
@@ -102,6 +101,14 @@ def user_cache_dir() -> Path:
 def forget_checksums() -> None:
     """Make the next checks read every byte. A failing disk changes bytes without changing a file's times."""
     shutil.rmtree(_checksums_dir(), ignore_errors=True)
+
+
+def _cached_path(weights: WeightsFile) -> Path:
+    """By the cache's documented layout. The library's own look-up imports its HTTP client, which is slow."""
+    from huggingface_hub import constants
+
+    repository = f"models--{weights.repository.replace('/', '--')}"
+    return Path(constants.HF_HUB_CACHE, repository, "snapshots", weights.revision, weights.file)
 
 
 def _download(repository: str, file: str, revision: str | None) -> Path:
