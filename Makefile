@@ -1,15 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-WORKSPACE := $(or $(FAUXLENS_WORKSPACE),.)
 export DATA
 
 .PHONY: run test lint bench
 
-# Opens the workbench: on DATA=folder once the flow has run, else on the workspace, else on the demo.
+# Opens the workbench at once: on DATA=folder, else on the workspace, else on the demo.
 run: .venv/installed
-	@if [ -n "$$DATA" ]; then $(BIN)/fauxlens run -- "$$DATA" || [ -f "$(WORKSPACE)/data/manifest.db" ]; \
-	elif [ ! -f "$(WORKSPACE)/data/manifest.db" ]; then $(BIN)/fauxlens demo; fi
-	$(BIN)/fauxlens ui
+	@$(BIN)/fauxlens start -- $${DATA:+"$$DATA"}
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile

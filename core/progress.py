@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
+STAGE_END = " · "
 
 Listener = Callable[[str, int, int | None], None]
 """Called with a title, the count done and the total. It may raise to cancel the work."""
@@ -39,7 +40,7 @@ def muted() -> Iterator[None]:
 
 def stage(number: int, total: int, title: str) -> None:
     """Tell the listener which of a long command's steps begins. Its later titles carry that number."""
-    _stage.set(f"Step {number} of {total} · ")
+    _stage.set(f"Step {number} of {total}{STAGE_END}")
     if listener := _listener.get():
         listener(_stage.get() + title, 0, None)
 

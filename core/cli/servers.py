@@ -13,16 +13,33 @@ from core.workspace import Workspace
 
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs sign-in set up.")]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="[default: 8501, or the next free]")]
+Browser = Annotated[bool, typer.Option(help="Open a browser tab.")]
+Folders = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="Images, as for `run`.")]
 
 
 @app.command()
-def ui(
-    host: Host = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="[default: 8501, or the next free]")
-    ] = None,
-    browser: Annotated[bool, typer.Option(help="Open a browser tab.")] = True,
+def start(
+    paths: Folders = None, host: Host = "127.0.0.1", port: Port = None, browser: Browser = True
 ) -> None:
+    """Open the workbench at once, while `run` works on the paths in the background.
+
+    With no path and no workspace, it builds the demo instead. Home shows the progress.
+
+    \b
+    fauxlens start images
+    """
+    from core.api.team import team_for
+    from core.pipeline.first_run import start_flow
+
+    team_for(Workspace.current(), host)  # refuse before any work starts
+    if job := start_flow(Workspace.current(), paths or ()):
+        say(f"“{job.title}” is running in the background. Home shows its progress, and can cancel it.")
+    ui(host, port, browser)
+
+
+@app.command()
+def ui(host: Host = "127.0.0.1", port: Port = None, browser: Browser = True) -> None:
     """Open the workbench.
 
     \b

@@ -17,7 +17,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal
 
 from core.errors import BusyError
-from core.progress import listening
+from core.progress import STAGE_END, listening
 from core.workspace import WORKSPACE_VARIABLE, Workspace
 
 if TYPE_CHECKING:
@@ -40,6 +40,11 @@ class Job:
     step: str = "Starting"
     done: int = 0
     total: int | None = None
+
+    @property
+    def stage(self) -> str:
+        """Such as `Step 2 of 6`, for a command that has several steps."""
+        return self.step.rpartition(STAGE_END)[0]
 
     @property
     def output(self) -> str:

@@ -4,20 +4,25 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from core.audits.evaluation.measure import Evaluation, stored_evaluation
-from core.manifest.filters import NONE, ImageFilter
+from core.manifest.filters import NONE, ImageFilter, list_images
 from core.manifest.results import Stored
+from core.manifest.runs import FAILED, recent_runs
 from core.manifest.summary import Summary, summary
 from core.manifest.tables.images import protection
 from core.models.registry import champion
 from core.palette import COLOURS
+from core.pipeline import jobs
+from core.pipeline.first_run import start_demo
 from core.reporting.blocks import Cell
+from core.reporting.charts import plain
 from core.reporting.evaluation import key_figures
 from core.reporting.findings import Finding, findings
 from core.wording import counted
 from core.workspace import Workspace
 from workbench.widgets import session
 from workbench.widgets.commands import without_commands
-from workbench.widgets.jobs import job_button, job_panel, show_controls
+from workbench.widgets.gallery import gallery
+from workbench.widgets.jobs import job_button, job_panel, job_running, show_controls, show_message
 from workbench.widgets.links import images_link, linked_chart, linked_table, review_link
 from workbench.widgets.results import out_of_date, show
 from workbench.widgets.text import literal
@@ -34,21 +39,45 @@ WITHOUT_LABEL = {
     "cannot_tell": "marked “cannot tell”",
     "exclude": "excluded",
 }
-MOST_ORIGINS = 24
+MOST_ORIGINS, IMAGES = 24, 6
 
 
-def welcome() -> None:
+def open_demo() -> None:
+    if not Workspace.demo().exists():
+        start_demo()
+    session.show_demo(True)
+
+
+def progress_made(workspace: Workspace) -> tuple[bool, str]:
+    """Whether there are images yet, and which step of the flow the job is at."""
+    job = jobs.latest(workspace)
+    has_images = workspace.exists() and bool(list_images(workspace, ImageFilter(), 1))
+    return has_images, job.stage if job else ""
+
+
+@st.fragment(run_every=2)
+def follow_job(workspace: Workspace, shown: tuple[bool, str]) -> None:
+    """Draw the page again when the job has stored something new."""
+    if progress_made(workspace) != shown:
+        st.rerun()
+
+
+def welcome(busy: bool) -> None:
     st.markdown(
         "Fauxlens takes folders of real and generated images, finds their duplicates, leaks and shortcuts, "
-        "and trains a calibrated detector. **There are no images here yet.**"
+        "and trains a calibrated detector. "
+        + (
+            "**The images will appear here when they have been read.**"
+            if busy
+            else "**There are no images here yet.**"
+        )
     )
+    if busy:
+        return
     with st.container(horizontal=True):
         if st.button("Add a folder", type="primary", icon=":material/add_photo_alternate:"):
             st.switch_page("app_pages/add_images.py")
-        if Workspace.demo().exists():
-            st.button("Open the demo", on_click=session.show_demo, args=(True,))
-        else:
-            job_button("Build the demo", ["demo"], "demo-job", primary=False)
+        st.button("Open the demo" if Workspace.demo().exists() else "Build the demo", on_click=open_demo)
         if st.button("Inspect one image", icon=":material/image_search:"):
             st.switch_page("app_pages/inspect_image.py")
     st.caption(f"The workspace will be {literal(session.current().root)}.")
@@ -111,6 +140,19 @@ def totals(counts: Summary) -> str:
     return f"**{counted(labels.total(), 'image')}**: {', '.join(parts[:-1])} and {parts[-1]}."
 
 
+def some_images(workspace: Workspace, counts: Summary) -> None:
+    """One row, shared by the labels that there are."""
+    labels = [label for label in ("real", "fake") if counts.count(status="ok", label=label)] or [NONE]
+    wanted = (ImageFilter(label=label) for label in labels)
+    gallery(workspace, [row for one in wanted for row in list_images(workspace, one, IMAGES // len(labels))])
+
+
+def failed_training(workspace: Workspace) -> None:
+    for last in recent_runs(workspace, 1):
+        if last.outcome == FAILED:
+            show_message(f"The last run trained no model. {last.reason}", "no-model", st.warning)
+
+
 def split_table(counts: Summary) -> None:
     usable = counts.by("split", "label", status="ok")
     splits = sorted({split for split, _ in usable if split}, key=protection)
@@ -132,7 +174,7 @@ def origin_chart(counts: Summary) -> None:
     figure, targets = go.Figure(), []
     for label, facet in (("real", "source"), ("fake", "generator")):
         largest = counts.by(facet, status="ok", label=label).most_common(MOST_ORIGINS // 2)
-        names = [f"{name or f'no {facet}'}".replace("<", "&lt;") for name, _ in largest]
+        names = [plain(name or f"no {facet}") for name, _ in largest]
         figure.add_bar(x=names, y=[count for _, count in largest], name=label, marker_color=COLOURS[label])
         targets.append(
             [ImageFilter.from_params({"label": label, facet: name or NONE}) for name, _ in largest]
@@ -143,15 +185,21 @@ def origin_chart(counts: Summary) -> None:
 
 st.title("Fauxlens")
 job_panel()
-workspace = session.current()
+workspace, busy = session.current(), job_running()
+if busy:
+    follow_job(workspace, progress_made(workspace))
 if not workspace.exists() or not (counts := summary(workspace)).count():
-    welcome()
+    welcome(busy)
     st.stop()
 
 model = champion(workspace)
 st.markdown(totals(counts) + ("" if model else " There is no champion yet."))
+if not model:
+    some_images(workspace, counts)
+    failed_training(workspace)
 found, evaluation = findings(workspace), stored_evaluation(workspace, model) if model else None
-if not all(finding.current for finding in found) or (evaluation and not evaluation.current):
+current = all(finding.current for finding in found) and (not evaluation or evaluation.current)
+if not (current or busy):
     out_of_date("Update the results", ["audit", "update"])
 if model:
     champion_scores(model, evaluation)
@@ -164,3 +212,5 @@ with table:
     split_table(counts)
 with chart:
     origin_chart(counts)
+if model:
+    some_images(workspace, counts)

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from core.manifest.database import reading
 from core.manifest.tables.models import ModelRow
+from core.pipeline.first_run import has_demo, opens_on_demo
 from core.review.reviewers import first_spellings
 from core.workspace import Workspace
 
@@ -75,13 +76,13 @@ def sidebar() -> None:
     """Draw the reviewer's name and the switch between the demo and the user's own images."""
     own, demo = Workspace.current(), Workspace.demo()
     if "demo" not in st.session_state:
-        asked = st.query_params.get("demo") == "1" or not own.exists()
-        st.session_state.demo = asked and demo.exists()
+        asked = st.query_params.get("demo") == "1" or opens_on_demo(own)
+        st.session_state.demo = asked and has_demo()
     if not st.user.get("name"):
         # A cookie and not the URL, so that a shared link never has someone decide under another's name.
         st.session_state.setdefault("reviewer", unquote(str(st.context.cookies.get("fauxlens_reviewer", ""))))
         st.sidebar.text_input("Reviewer", key="reviewer", placeholder=getpass.getuser())
-    if demo.exists() and own != demo:
+    if has_demo() and own != demo:
         st.sidebar.toggle("Show the demo", key="demo", on_change=st.query_params.clear)
     if in_demo():
         st.query_params["demo"] = "1"

@@ -1,54 +1,50 @@
-"""Toy generators: tiny autoencoders, each with the artefacts of its own way of upsampling."""
+"""Toy generators: a tiny linear autoencoder, whose last step of upsampling leaves each toy's artefacts."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from PIL import Image
-from torch import nn
 
-from core.progress import track
-
-WIDTH, CODE, STEPS, BATCH, PATCH = 24, 4, 300, 16, 24
-UPSAMPLERS: dict[str, Callable[[int], list[nn.Module]]] = {
-    "toy-deconv": lambda out: [nn.ConvTranspose2d(WIDTH, out, 3, 2, 1, 1)],
-    "toy-shuffle": lambda out: [nn.Conv2d(WIDTH, 4 * out, 1), nn.PixelShuffle(2)],
-    "toy-smooth": lambda out: [nn.Upsample(scale_factor=2, mode="bilinear"), nn.Conv2d(WIDTH, out, 3, 1, 1)],
-}
+Generator = Callable[[Image.Image], Image.Image]
+PATCH, CODE = 4, 4  # the code holds four numbers for each square of four pixels a side
+OVERLAP = 0.53  # a transposed convolution's outer weights; any value but a half leaves a checkerboard
 
 
-def fit_generator(name: str, photographs: Sequence[Image.Image]) -> Callable[[Image.Image], Image.Image]:
-    """Fit one toy to the photographs, and return the function that reconstructs a picture through it."""
-    torch.manual_seed(0)
-    network = nn.Sequential(
-        *(nn.Conv2d(3, WIDTH, 4, 4), nn.GELU(), nn.Conv2d(WIDTH, CODE, 1)),
-        *(
-            nn.Conv2d(CODE, WIDTH, 3, 1, 1),
-            nn.GELU(),
-            *UPSAMPLERS[name](WIDTH),
-            nn.GELU(),
-            *UPSAMPLERS[name](3),
-        ),
-    )
-    pixels = torch.stack([_tensor(image) for image in photographs])
-    optimiser = torch.optim.Adam(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=STEPS)
-    for _ in track(range(STEPS), f"Fitting {name}", STEPS):
-        top, left = torch.randint(pixels.shape[-1] - PATCH, (2,)).tolist()
-        batch = pixels[torch.randint(len(pixels), (BATCH,)), :, top : top + PATCH, left : left + PATCH]
-        optimiser.zero_grad()
-        nn.functional.mse_loss(network(batch), batch).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 0.1)  # or a toy can diverge, and draw blank images
-        optimiser.step()
-        schedule.step()
+def fit_generators(photographs: Sequence[Image.Image]) -> dict[str, Generator]:
+    """Each toy's function that redraws an image. The best linear code is the main components of patches."""
+    patches = np.concatenate([_patches(image).reshape(-1, 3 * PATCH**2) for image in photographs])
+    components = np.linalg.eigh(patches.T @ patches).eigenvectors[:, -CODE:]
 
-    def reconstruct(image: Image.Image) -> Image.Image:
-        with torch.inference_mode():
-            output = (network(_tensor(image)[None])[0] + 0.5).clamp(0, 1)
-        return Image.fromarray((output * 255).round().byte().permute(1, 2, 0).numpy())
+    def shuffled(image: Image.Image) -> Image.Image:
+        decoded = _patches(image) @ components @ components.T
+        squares = decoded.reshape(*decoded.shape[:2], PATCH, PATCH, 3)
+        return _image(squares.swapaxes(1, 2).reshape(image.height, image.width, 3))
 
-    return reconstruct
+    return {
+        "toy-deconv": lambda image: _transposed_convolution(shuffled(image).reduce(2)),
+        "toy-shuffle": shuffled,
+        "toy-smooth": lambda image: shuffled(image).reduce(2).resize(image.size, Image.Resampling.BILINEAR),
+    }
 
 
-def _tensor(image: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255 - 0.5
+def _transposed_convolution(image: Image.Image) -> Image.Image:
+    """With a kernel of three and a stride of two, along each axis in turn."""
+    values = _values(image)
+    for _ in range(2):
+        between = OVERLAP * (values + np.concatenate([values[1:], values[-1:]]))
+        values = np.stack([values, between], axis=1).reshape(-1, *values.shape[1:]).swapaxes(0, 1)
+    return _image(values)
+
+
+def _patches(image: Image.Image) -> NDArray[np.float64]:
+    rows, columns = image.height // PATCH, image.width // PATCH
+    return _values(image).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2).reshape(rows, columns, -1)
+
+
+def _values(image: Image.Image) -> NDArray[np.float64]:
+    return np.asarray(image, np.float64) - 128
+
+
+def _image(values: NDArray[np.float64]) -> Image.Image:
+    return Image.fromarray((values + 128).round().clip(0, 255).astype(np.uint8))

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from core.imaging import edits
 from core.imaging.provenance import GENERATED
-from core.pipeline.demo.decoders import UPSAMPLERS, fit_generator
+from core.pipeline.demo.decoders import fit_generators
 from core.pipeline.demo.photographs import crops
 
 UNLABELLED = 30
@@ -22,7 +22,7 @@ def write_images(folder: Path) -> None:
     """Write `train/`, `test/` and an unlabelled `inbox/`. Half the crops stay real; toys redraw the rest."""
     chance, numbers = random.Random(0), count(1)
     tiles = crops(chance)
-    generators = {name: fit_generator(name, [image for _, image in tiles]) for name in UPSAMPLERS}
+    generators = fit_generators([image for _, image in tiles])
 
     def save(image: Image.Image, place: str, format: str = "JPEG", **options: object) -> Path:
         path = folder / place / f"{next(numbers):04}.{'png' if format == 'PNG' else 'jpg'}"
