@@ -1,6 +1,6 @@
 """A month of uploads in which a new generator arrives on day 20, and the monitor's false alarms.
 
-    python -m benchmarks.month FOLDER [--features WORKSPACE/data/cache/features.db]
+    python -m benchmarks.month FOLDER [--seed 0] [--features WORKSPACE/data/cache/features.db]
 
 FOLDER has `real/<source>/` and `fake/<generator>/`, as `field` does. Without the new generator, 30% of it
 trains `auto`, 20% validates it, and each day's uploads are drawn from the rest, so days share images. Each
@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from numpy.random import Generator
 from sqlalchemy import select
 
 from benchmarks.measure import header, row
@@ -48,8 +49,10 @@ def true_label(path: str) -> str:
     return Path(path).name.partition("-")[0]
 
 
-def month(workspace: Workspace, model: str, pool: dict[str, list[Path]], novel: list[Path]) -> None:
-    random, inbox = np.random.default_rng(1), workspace.root.parent / "inbox"
+def month(
+    workspace: Workspace, model: str, pool: dict[str, list[Path]], novel: list[Path], random: Generator
+) -> None:
+    inbox = workspace.root.parent / "inbox"
     header(
         "Day", "Familiar fakes", "New generator", "Sent to the webhook", "Open alerts", "Processor seconds"
     )
@@ -75,7 +78,7 @@ def month(workspace: Workspace, model: str, pool: dict[str, list[Path]], novel: 
                 decide(workspace, shown, true_label(image.path), "benchmark", "flagged", picked="score")
 
 
-def trials(workspace: Workspace, model: str, generator: str) -> None:
+def trials(workspace: Workspace, model: str, generator: str, random: Generator) -> None:
     """Each trial draws its own validation images and uploads from those that the model did not train on."""
     with reading(workspace) as connection:
         trained_on = set(connection.scalars(select(ModelImage.picture_id).filter_by(role="train")))
@@ -85,7 +88,6 @@ def trials(workspace: Workspace, model: str, generator: str) -> None:
     embeddings = image_embeddings(workspace, [image.image_id for image in images])
     novel = np.array([Path(image.path).name.startswith(f"fake-{generator}-") for image in images])
     fake = np.array([true_label(image.path) == "fake" for image in images])
-    random = np.random.default_rng(2)
     header("Uploads a day", "New generator", "Days", "Alerts")
     for uploads, new, days in ((30, 0, TRIALS), (120, 0, TRIALS), (60, 6, 50), (60, 12, 50), (60, 20, 50)):
         alerts = 0
@@ -105,7 +107,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--generator", default="midjourney")
     parser.add_argument("--features", type=Path, help="a feature cache that has FOLDER's images")
-    asked, random = parser.parse_args(), np.random.default_rng(0)
+    parser.add_argument("--seed", type=int, default=0)
+    asked = parser.parse_args()
+    random = np.random.default_rng(asked.seed)
     novel = sorted((asked.folder / "fake" / asked.generator).iterdir())
     with TemporaryDirectory() as scratch:
         workspace, labelled, pool = (
@@ -125,8 +129,8 @@ def main() -> None:
         ingest(workspace, [labelled])
         split(workspace)
         model = train(workspace, "auto").model
-        month(workspace, model, pool, novel)
-        trials(workspace, model, asked.generator)
+        month(workspace, model, pool, novel, random)
+        trials(workspace, model, asked.generator, random)
 
 
 if __name__ == "__main__":

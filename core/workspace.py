@@ -12,7 +12,10 @@ from typing import Any, TypeVar
 from core.errors import BusyError, FauxlensError
 
 WORKSPACE_VARIABLE = "FAUXLENS_WORKSPACE"
-SECTIONS = ("look_alikes", "monitor", "prune", "retention", "review", "selection-*", "split", "team")
+SECTIONS = (
+    *("budget", "look_alikes", "monitor", "prune", "retention", "review"),
+    *("selection-*", "split", "steps", "team"),
+)
 """The sections of `fauxlens.toml`. No other can be read or written, so this list is always whole."""
 S = TypeVar("S")
 

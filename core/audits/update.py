@@ -11,6 +11,7 @@ from core.audits.evaluation.measure import evaluate, stored_evaluation
 from core.audits.generators.audit import audit_generators, stored_generator_audits
 from core.audits.lightness.audit import audit_lightness, stored_lightness
 from core.audits.robustness.audit import audit_formats, audit_robustness, stored_formats, stored_robustness
+from core.audits.settings import optional_steps
 from core.audits.themes.audit import audit_themes, stored_themes
 from core.curation.shortcuts.audit import audit_shortcuts, stored_shortcuts
 from core.errors import FauxlensError
@@ -39,6 +40,7 @@ def quick_audits_due(workspace: Workspace, model: str | None) -> Due:
     }
     if model:
         audits["evaluation"] = stored_evaluation(workspace, model), partial(evaluate, workspace, model)
+    if model and optional_steps(workspace).faces:
         audits["lightness"] = stored_lightness(workspace, model), partial(audit_lightness, workspace, model)
     if model and (champion := registry.champion(workspace)) and champion != model:
         arguments = workspace, model, champion, ALL_TESTS

@@ -98,7 +98,8 @@ def retrain(hashes_only: HashesOnly = False, as_json: AsJson = False) -> None:
         from core.pipeline.run import retrain
 
         result = retrain(workspace(), hashes_only=hashes_only)
-    _finish(result, as_json, f"{result.outcome.capitalize()}. {result.reason}" * (result.outcome != "failed"))
+    ending = [] if result.outcome == "failed" else [f"{result.outcome.capitalize()}. {result.reason}"]
+    _finish(result, as_json, "\n".join([*(result.budget.lines if result.budget else ()), *ending]))
 
 
 def _finish(result: "RunResult", as_json: bool, words: str) -> None:
@@ -120,4 +121,6 @@ def _summary(result: "RunResult") -> str:
         lines += ["", textwrap.fill(result.reason, width)]
     if result.champion:
         lines += ["", textwrap.fill(f"Champion: {result.champion}. {result.verdict}", width)]
+    if result.budget:
+        lines += ["", *result.budget.lines]
     return "\n".join([*lines, "", "See the images behind each finding with `fauxlens ui`."])

@@ -14,9 +14,9 @@ from core.maintenance.backups import list_backups
 from core.manifest.copies import expire_copies
 from core.manifest.database import reading
 from core.manifest.tables.models import ModelRow
-from core.manifest.tables.runs import Run
+from core.manifest.tables.runs import Promotion, Run
 from core.models.deletion import ChampionError, delete_model
-from core.models.promotion import predecessor
+from core.models.promotion import BUDGET, predecessor
 from core.workspace import Workspace
 
 JOBS = 20
@@ -80,7 +80,9 @@ def prune(
 def _expired(workspace: Workspace, keep: int, any_model: bool) -> list[str]:
     query = select(ModelRow.name, ModelRow.is_champion).order_by(ModelRow.id.desc())
     if not any_model:
-        query = query.where(ModelRow.id.in_(select(Run.model_id).where(Run.command == "retrain")))
+        challengers = select(Run.model_id).filter_by(command="retrain")
+        new_thresholds = select(Promotion.model_id).filter_by(cause=BUDGET)
+        query = query.where(ModelRow.id.in_(challengers) | ModelRow.id.in_(new_thresholds))
     with reading(workspace) as connection:
         rows = [row for row in connection.execute(query) if (workspace.models_dir / row.name).is_dir()]
     spared = predecessor(workspace)

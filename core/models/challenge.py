@@ -1,7 +1,8 @@
 """Comparing a workspace's model with the champion or the starter, and acting on the gate's result."""
 
+import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from sqlalchemy import func, insert, select, update
@@ -13,11 +14,13 @@ from core.manifest.filters import COUNTED, seen_by
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelRow, model_id
 from core.manifest.tables.runs import Gate
-from core.models import registry
+from core.models import promotion, registry
+from core.models.budget import budget_limit, within_budget
 from core.models.fitting import Trained
-from core.models.gate import Judgement, judge, judge_first_model
+from core.models.gate import GateBudget, Judgement, judge, judge_first_model
 from core.models.gate_images import champion_validation, measured_by_both
-from core.models.promotion import is_pinned, set_champion
+from core.models.prediction import predict
+from core.models.promotion import BUDGET, is_pinned, set_champion
 from core.models.starting import unseen_by_starter
 from core.stats.ranking import auc_value
 from core.stats.sampling import balanced_sample
@@ -33,9 +36,7 @@ _AGAINST_STARTER = {
 
 def challenge(workspace: Workspace, challenger: str, champion: str) -> tuple[bool, str]:
     """Promote the challenger if it passes and the champion is not pinned. Returns whether, and why."""
-    current = measured_by_both(workspace, challenger, champion, "val")
-    earlier = champion_validation(workspace, challenger, champion)
-    judgement = judge(current, _leaks(workspace, challenger), earlier)
+    judgement = _judge(workspace, challenger, champion)
     added = registry.is_added(workspace, champion)
     with writing(workspace) as connection:
         new, old = (
@@ -61,6 +62,45 @@ def challenge(workspace: Workspace, challenger: str, champion: str) -> tuple[boo
             return False, f"{challenger} passed the gate against {champion}, which is no longer the champion."
         set_champion(connection, new.id, "gate")
     return True, f"{challenger} replaces {champion}: {judgement.reason}."
+
+
+def _judge(workspace: Workspace, challenger: str, champion: str) -> Judgement:
+    """The champion is judged at the threshold that the budget gives it, so overspending gains it nothing."""
+    current = measured_by_both(workspace, challenger, champion, "val")
+    earlier = champion_validation(workspace, challenger, champion)
+    new, old = (budget_limit(workspace, name) for name in (challenger, champion))
+    card = within_budget(registry.card(workspace, champion), old)
+    threshold, budget = card.threshold, None
+    if new and old:
+        threshold = threshold if old.allows(threshold) else math.inf
+        raised = card.policy_threshold is not None or threshold == math.inf
+        budget = GateBudget(new.budget, new.allows(registry.card(workspace, challenger).threshold), raised)
+    earlier = replace(earlier, scores=earlier.scores.with_champion_at(threshold))
+    return judge(current.with_champion_at(threshold), _leaks(workspace, challenger), earlier, budget)
+
+
+def version_within_budget(workspace: Workspace, name: str) -> str:
+    """The model, or a version of it that has the threshold which the budget gives it today."""
+    predict(workspace, name)
+    card = within_budget(registry.card(workspace, name), budget_limit(workspace, name))
+    return registry.with_card(workspace, name, card)
+
+
+def adjust_champion(workspace: Workspace, name: str) -> str | None:
+    """Replace the champion with a version of itself if the budget gives it another threshold, and name that.
+
+    The version ranks images exactly as the champion does, so the gate has nothing else to compare.
+    """
+    if promotion.champion(workspace).pinned or registry.is_added(workspace, name):
+        return None
+    if (version := version_within_budget(workspace, name)) == name:
+        return None
+    with writing(workspace) as connection:
+        still = connection.scalar(select(ModelRow.is_champion).filter_by(name=name))
+        if is_pinned(connection) or not still:  # someone chose a champion meanwhile
+            return None
+        set_champion(connection, connection.execute(select(model_id(version))).scalar_one(), BUDGET)
+    return version
 
 
 def register_first(

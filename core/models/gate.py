@@ -1,7 +1,7 @@
 """The gate: whether a challenger is good enough to replace the champion. Arrays in, a result out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Literal
 
@@ -14,6 +14,7 @@ CONFIDENCE = 0.90  # one-sided, that it gives up less
 MIN_IMAGES = 50  # of each class
 VETO_LEVEL = 0.025  # one side of a 95% interval; the generators share one such chance of a false veto
 MOST_UNSCORED = 0.1  # of the champion's own validation images; a few lost files must not stop every promotion
+FALSE_POSITIVES = "false-positive rate"
 ON_CHAMPIONS = " (champion's validation images)"
 
 
@@ -27,6 +28,9 @@ class PairedScores:
     probability: tuple[Array, Array]
     flagged: tuple[Array, Array]
 
+    def with_champion_at(self, threshold: float) -> "PairedScores":
+        return replace(self, flagged=(self.flagged[0], self.probability[1] >= threshold))
+
 
 @dataclass(frozen=True)
 class ChampionValidation:
@@ -35,6 +39,16 @@ class ChampionValidation:
     scores: PairedScores
     unscored: int
     """Further ones that could not be scored, and whose loss nobody has accepted."""
+
+
+@dataclass(frozen=True)
+class GateBudget:
+    """How the two models stand against the false-positive budget on the user's traffic."""
+
+    rate: float
+    challenger_within: bool
+    champion_raised: bool
+    """The budget, and not its policy, decides the champion's threshold."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +71,23 @@ class Judgement:
     checks: list[GateCheck]
 
 
-def judge(current: PairedScores, leaks: int, earlier: ChampionValidation | None = None) -> Judgement:
-    """`leaks` counts validation and test images grouped with the challenger's training images."""
+def judge(
+    current: PairedScores,
+    leaks: int,
+    earlier: ChampionValidation | None = None,
+    budget: GateBudget | None = None,
+) -> Judgement:
+    """`leaks` counts validation and test images grouped with the challenger's training images.
+
+    A champion whose threshold the budget has raised flags few validation images for that reason alone. The
+    budget then takes the place of the comparison of false positives.
+    """
     reals, fakes = _class_counts(current.fake)
     if leaks:
         reason = f"{leaks:,} validation or test images are grouped with its training images"
+        return Judgement("refused", reason, reals, fakes, [])
+    if budget and not budget.challenger_within:
+        reason = f"its threshold is too low for the false-positive budget of {100 * budget.rate:g}%"
         return Judgement("refused", reason, reals, fakes, [])
     if min(reals, fakes) < MIN_IMAGES:
         return Judgement("too few to tell", _too_few(reals, fakes), reals, fakes, [])
@@ -74,6 +100,8 @@ def judge(current: PairedScores, leaks: int, earlier: ChampionValidation | None 
         *_error_rates(current),
         *(_on_champions_images(earlier.scores) if earlier else ()),
     ]
+    if budget and budget.champion_raised:
+        checks = [check for check in checks if not check.name.startswith(FALSE_POSITIVES)]
     if auc.value is None:
         reason = f"{TOO_FEW}, since the validation images are in very few groups"
         return Judgement("too few to tell", reason, reals, fakes, checks)
@@ -127,7 +155,7 @@ def _on_champions_images(scores: PairedScores) -> Iterator[GateCheck]:
 
 def _error_rates(scores: PairedScores, where: str = "") -> Iterator[GateCheck]:
     generators = sorted(filter(None, set(scores.generator[scores.fake].tolist())))
-    rates = [("false-positive rate", ~scores.fake, VETO_LEVEL)] + [
+    rates = [(FALSE_POSITIVES, ~scores.fake, VETO_LEVEL)] + [
         (f"miss rate on {name}", scores.fake & (scores.generator == name), VETO_LEVEL / len(generators))
         for name in generators
     ]

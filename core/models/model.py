@@ -35,6 +35,8 @@ class Card(Strict):
     calibration: Calibration = Calibration()
     threshold: float = Field(ge=0, le=1)
     policy: str
+    policy_threshold: float | None = None
+    """The threshold that the policy gave, where the false-positive budget has raised it."""
     short_sides: tuple[int, int] | None = None
     generators: list[str] = Field(default_factory=list)
     sources: list[str] = Field(default_factory=list)
@@ -120,8 +122,12 @@ class Model:
 
 def unsure_band(threshold: float) -> tuple[float, float]:
     """The probabilities between which a score is too near the threshold to trust."""
-    low, high = (threshold * odds for odds in (1 / UNSURE_ODDS, UNSURE_ODDS))
-    return low / (low + 1 - threshold), high / (high + 1 - threshold)
+    return scaled_odds(threshold, 1 / UNSURE_ODDS), scaled_odds(threshold, UNSURE_ODDS)
+
+
+def scaled_odds(probability: float, factor: float) -> float:
+    """The probability whose odds are `factor` times as high."""
+    return probability * factor / (probability * factor + (1 - probability))
 
 
 def verdict(scores: Scores, index: int) -> Verdict:

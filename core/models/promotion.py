@@ -10,7 +10,7 @@ from core.manifest.tables.models import ModelRow
 from core.manifest.tables.runs import Promotion
 from core.workspace import Workspace
 
-ROLLBACK, RELEASE = "rollback", "release"
+ROLLBACK, RELEASE, BUDGET = "rollback", "release", "budget"
 _CHAMPION = select(ModelRow.id).where(ModelRow.is_champion)
 
 

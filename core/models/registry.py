@@ -149,46 +149,50 @@ def is_added(workspace: Workspace, name: str) -> bool:
 def with_threshold(workspace: Workspace, name: str | None, policy: str, *, calibrated: bool = False) -> str:
     """A version of a model with the threshold that `policy` gives on its present validation images.
 
-    Those images join its record, so that they never count as its test images. With `calibrated`, a detector
-    from elsewhere is calibrated on them first. Its stored scores are used, so it does not run.
+    With `calibrated`, a detector from elsewhere is calibrated on them first.
     """
     with workspace.lock():
         name = admit(workspace, name)
-        source = folder(workspace, name)
-        old, tensors = bundles.read_parts(source)
-        val = load_scored(workspace, name, split="val")
+        old, val = card(workspace, name), load_scored(workspace, name, split="val")
         calibration, probability = old.calibration, val.probability
         if calibrated and calibration == Calibration():
             calibration = fit_calibration(name, val)
             probability = calibration.probability(val.logit)
         threshold = thresholds.choose(policy, probability, val.fake, val.groups)
-        if (threshold, policy, calibration) == (old.threshold, old.policy, old.calibration):
+        changes = {"threshold": threshold, "policy": policy, "calibration": calibration}
+        return with_card(workspace, name, old.model_copy(update=changes | {"policy_threshold": None}))
+
+
+def with_card(workspace: Workspace, name: str, wanted: Card) -> str:
+    """A version of a model with the threshold and calibration of `wanted`, or the model if it has them.
+
+    Its present validation images join its record, so that they never count as its test images. Its stored
+    scores are used, so it does not run.
+    """
+    with workspace.lock():
+        source = folder(workspace, name)
+        if wanted == bundles.read_card(source):
             return name
-        fingerprint = digest(name, old.created_at, policy, threshold, calibration)
-        if made := reusable(workspace, fingerprint):
+        old, tensors = bundles.read_parts(source)
+        chosen = wanted.policy, wanted.threshold, wanted.calibration, wanted.policy_threshold
+        if made := reusable(workspace, fingerprint := digest(name, old.created_at, *chosen)):
             return made
         with reading(workspace) as connection:
             parent = connection.execute(select(ModelRow.id).where(ModelRow.name == name)).scalar_one()
             added = _unrecorded_validation(connection, name)
         counts = old.images | {"val": old.images.get("val", 0) + len(added)}
-        changes = {
-            "threshold": threshold,
-            "policy": policy,
-            "calibration": calibration,
-            "images": counts,
-            "created_at": datetime.now(UTC),
-        }
+        new = wanted.model_copy(update={"images": counts, "created_at": datetime.now(UTC)})
         path = _new_folder(workspace, re.sub(r"-\d+$", "", name) if is_added(workspace, name) else old.recipe)
         images = with_pixel_hashes(workspace, chain(bundles.read_images(source), added))
-        bundles.write(path, old.model_copy(update=changes), tensors, images)
+        bundles.write(path, new, tensors, images)
         with _adding(workspace, path, parent_id=parent, fingerprint=fingerprint) as (connection, model_id):
             columns = {column.name: column for column in Prediction.__table__.c}
             copied: dict[str, Any] = columns | {"model_id": literal(model_id)}
             rows: Any = select(*copied.values()).where(Prediction.model_id == parent)
             connection.execute(insert(Prediction).from_select(list(copied), rows))
-            if calibration != old.calibration:
-                recalibrate(connection, model_id, calibration)
-            mark_unsure(connection, model_id, threshold)
+            if new.calibration != old.calibration:
+                recalibrate(connection, model_id, new.calibration)
+            mark_unsure(connection, model_id, new.threshold)
     return path.name
 
 

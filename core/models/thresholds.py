@@ -55,8 +55,11 @@ def check(policy: str, fake: Flags, groups: Array | None = None) -> None:
 def reals_needed(policy: str) -> int:
     """The fewest independent real images for an `fpr` policy, when the threshold lies above them all."""
     kind, budget = parse(policy)
-    if kind != "fpr" or budget in (0, 1):
-        return 0
+    return fewest_reals(budget) if kind == "fpr" and 0 < budget < 1 else 0
+
+
+def fewest_reals(budget: float) -> int:
+    """That many independent real images, none of them flagged, show that the budget holds."""
     return math.ceil(math.log1p(-CONFIDENCE) / math.log1p(-budget))
 
 
@@ -81,24 +84,27 @@ def _independent_reals(fake: Flags, groups: Array | None) -> int:
     return math.floor(effective_size(int((~fake).sum()), None if groups is None else groups[~fake]))
 
 
-def _within_budget(budget: float, reals: Floats, independent: int) -> float:
-    """The lowest threshold whose true false-positive rate is within `budget`, with `CONFIDENCE`.
+def highest_passed(budget: float, reals: Floats, independent: int) -> float:
+    """A threshold above this score keeps the true false-positive rate within `budget`, with `CONFIDENCE`.
 
     A threshold just above all but k of n scores exceeds the budget with the probability that a binomial
-    (n, budget) count is at most k, whatever the distribution of the scores.
+    (n, budget) count is at most k, whatever the distribution of the scores. With too few, k is 0.
     """
     from scipy.special import bdtr
 
+    most = np.count_nonzero(bdtr(np.arange(independent), independent, budget) <= 1 - CONFIDENCE + 1e-12) - 1
+    return float(np.sort(reals)[::-1][max(int(most), 0) * len(reals) // independent])
+
+
+def _within_budget(budget: float, reals: Floats, independent: int) -> float:
     if budget == 1:
         return 0.0
-    most = np.count_nonzero(bdtr(np.arange(independent), independent, budget) <= 1 - CONFIDENCE + 1e-12) - 1
-    highest_passed = np.sort(reals)[::-1][most * len(reals) // independent]
-    if highest_passed >= 1:
+    if (score := highest_passed(budget, reals, independent)) >= 1:
         raise BudgetError(
             f"No threshold keeps false positives within {100 * budget:g}%: {np.count_nonzero(reals >= 1):,} "
             "real validation images have the highest possible score. Review their labels."
         )
-    return float(np.nextafter(highest_passed, 1))
+    return math.nextafter(score, 1)
 
 
 def _best_f1(probability: Floats, fake: Flags) -> float:

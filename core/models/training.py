@@ -14,6 +14,7 @@ from core.detectors.protocol import Context, Example, Recipe
 from core.manifest.database import reading
 from core.manifest.inputs import digest
 from core.models import fitting, registry, starting, thresholds
+from core.models.budget import budget_limit, configured_budget, within_budget
 from core.models.bundles import FittedImage
 from core.models.challenge import register_first
 from core.models.examples import examples, labelled
@@ -65,6 +66,7 @@ def train(
                 chosen["val"] = unseen
         inputs: list[object] = [recipe, entry.settings, dict(settings or {}), selection, policy, seed]
         inputs += [starter.card.created_at] if starter else []
+        inputs += [budget] if (budget := configured_budget(workspace)) else []
         used, created = chosen, False
         if not (name := registry.reusable(workspace, digest(*inputs, _content(chosen)))):
             if available > entry.max_images:
@@ -89,10 +91,22 @@ def _register(
 ) -> tuple[str, list[str]]:
     """The new model's name and, if it is the workspace's first, how it compares with the starter."""
     card, images = trained.model.card.model_copy(update={"selection": selection}), record(trained)
+    card = within_budget(card, budget_limit(workspace, _fair_scores(trained)))
     if starter:
         card, images = starting.inherit(card, starter.card), chain(images, starting.inherited_images())
     register = partial(registry.register, workspace, replace(trained.model, card=card), images, fingerprint)
     return (register(), []) if registry.champion(workspace) else register_first(workspace, trained, register)
+
+
+def _fair_scores(trained: Trained) -> dict[str, float]:
+    """By the key of each picture: its probability from a fit that did not see it."""
+    probability = trained.model.card.calibration.probability
+    return {
+        example.sample.key or "": score
+        for part, logits in ((trained.val, trained.val_logits), (trained.train, trained.out_of_fold))
+        if logits is not None
+        for example, score in zip(part, probability(logits).tolist(), strict=True)
+    }
 
 
 def has_current_images(workspace: Workspace, name: str) -> bool:

@@ -18,7 +18,8 @@ SMALLEST_ORIGIN = 5  # images; with fewer, deleting them all is ordinary tidying
 def require_no_large_loss(workspace: Workspace) -> None:
     """Refuse if much of the training and validation data, or a whole origin, went since the last promotion.
 
-    Files in rotating roots are expected to go, and a picture is no loss while a near-duplicate remains.
+    A picture is no loss while a near-duplicate remains. Files in rotating roots are expected to go: the gate
+    still compares a challenger on those that the champion was validated on.
     """
     with reading(workspace) as connection:
         usable = func.max(Image.status == OK) | Image.picture_id.in_(_with_usable_copy())

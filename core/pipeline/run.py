@@ -6,7 +6,9 @@ from pathlib import Path
 
 from core.audits.evaluation.measure import evaluate
 from core.audits.lightness.audit import audit_lightness
+from core.audits.settings import optional_steps
 from core.curation.duplicates.dedupe import dedupe
+from core.curation.search.indexing import update_index
 from core.curation.shortcuts.audit import audit_shortcuts
 from core.curation.splits.assign import split
 from core.curation.splits.look_alikes import find_look_alikes
@@ -18,6 +20,7 @@ from core.maintenance.prune import prune
 from core.manifest.runs import FAILED, Journal, RunOutcome, recorded
 from core.models import registry
 from core.models.prediction import predict
+from core.pipeline.budget import BudgetStatus, budget_status
 from core.pipeline.challenger import run_challenger
 from core.pipeline.losses import accept_losses, require_no_large_loss
 from core.pipeline.monitor.alerts import monitor
@@ -25,7 +28,7 @@ from core.progress import say, stage
 from core.reporting import shortcuts
 from core.reporting.findings import Finding, findings
 from core.reporting.verdict import verdict
-from core.review.similarity import index_images
+from core.review.similarity import extend_map
 from core.wording import counted
 from core.workspace import Workspace
 
@@ -44,6 +47,8 @@ class RunResult:
     verdict: str | None
     """Whether the champion can be trusted, in a sentence."""
     findings: list[Finding]
+    budget: BudgetStatus | None
+    """Where the champion stands against the false-positive budget, if one is set."""
 
 
 def run(
@@ -112,8 +117,6 @@ def _flow(
     except FauxlensError as error:
         outcome = RunOutcome(FAILED, str(error))
     journal.conclude(outcome)
-    if outcome.outcome == "promoted":
-        accept_losses(workspace)
     _begin("Evaluating")
     try:
         _audit(workspace)
@@ -126,9 +129,8 @@ def _flow(
 def _result(workspace: Workspace, outcome: RunOutcome, scored: int) -> RunResult:
     champion = registry.champion(workspace)
     headline = champion and verdict(workspace, champion).headline
-    return RunResult(
-        outcome.outcome, outcome.reason, champion, outcome.challenger, scored, headline, findings(workspace)
-    )
+    ending = outcome.outcome, outcome.reason, champion, outcome.challenger
+    return RunResult(*ending, scored, headline, findings(workspace), budget_status(workspace))
 
 
 def _begin(step: str) -> None:
@@ -137,8 +139,12 @@ def _begin(step: str) -> None:
 
 def _audit(workspace: Workspace) -> None:
     """Bring the pages up to date. With no champion, the starter's scores order the review queues."""
+    steps = optional_steps(workspace)
     predict(workspace)
     if registry.champion(workspace):
         evaluate(workspace)
-        audit_lightness(workspace)
-    index_images(workspace, compute=False)
+        if steps.faces:
+            audit_lightness(workspace)
+    update_index(workspace, compute=False)
+    if steps.map:
+        extend_map(workspace)

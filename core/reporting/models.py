@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 CAUSES = {
     "gate": "passed the gate",
+    "budget": "new threshold for the budget",
     "promote": "promoted by hand",
     "rollback": "rolled back to, and pinned",
     "release": "released from its pin",
@@ -54,13 +55,14 @@ def added_sentences(added: "AddedModel") -> list[str]:
 def facts(details: Details) -> dict[str, str]:
     """What a model was made from."""
     card, entry = details.card, details.entry
+    raised = ", raised for the false-positive budget" * (card.get("policy_threshold") is not None)
     found = {
         "recipe": entry.recipe,
         "settings": ", ".join(f"{name} = {value}" for name, value in card.get("settings", {}).items()),
         "selection": card.get("selection"),
         "created": entry.created_at,
         "images": ", ".join(f"{count:,} {kind}" for kind, count in details.images.items()),
-        "threshold": f"{entry.threshold:.3f} ({card.get('policy', 'imported')})",
+        "threshold": f"{entry.threshold:.3f} ({card.get('policy', 'imported')}{raised})",
         "seed": str(card.get("seed", "")),
         "descends from": ", ".join(details.lineage),
         "started from": card.get("started_from"),

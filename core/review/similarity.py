@@ -19,6 +19,7 @@ from core.workspace import Workspace
 
 MAP_POINTS = 3_000  # t-SNE lays these out in seconds, and a browser draws them at once
 MIN_IMAGES = 10
+OUTGROWN = 2  # times the pictures of a layout; so all earlier layouts together cost less than the last one
 _COMPONENTS = 64  # principal components that t-SNE is given
 _CANDIDATES = 100  # nearest images of any split, among which the training ones are sought
 _GUIDES = 3  # pictures of the layout that place another
@@ -55,7 +56,7 @@ def map_result(workspace: Workspace) -> StoredResult[MapLayout]:
 
 
 def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
-    """Index every cached embedding and lay out the map. `compute` embeds the map's sample first."""
+    """Index every cached embedding and lay out the map afresh. `compute` embeds the map's sample first."""
     with workspace.lock():
         with reading(workspace) as connection:
             usable = usable_pictures(connection)
@@ -73,6 +74,16 @@ def index_images(workspace: Workspace, *, compute: bool = True) -> Indexed:
                 lambda: MapLayout(sample, _lay_out(index.vectors(np.array(sample))))
             )
     return Indexed(indexed, len(sample))
+
+
+def extend_map(workspace: Workspace) -> None:
+    """Lay out a map only if there is none, or if it has been outgrown. `map_view` places other pictures."""
+    with reading(workspace) as connection:
+        usable, index = usable_pictures(connection), open_index(workspace, connection)
+    stored = map_result(workspace).read()
+    guides = int(index.has(np.array(stored.value.pictures, np.int64)).sum()) if stored else 0
+    if OUTGROWN * guides < min(MAP_POINTS, int(index.has(usable).sum())):
+        index_images(workspace, compute=False)
 
 
 def map_view(workspace: Workspace, layout: MapLayout, wanted: ImageFilter) -> MapView:

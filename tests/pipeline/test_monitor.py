@@ -105,6 +105,15 @@ def test_a_fault_in_the_monitor_does_not_fail_a_retrain(trained, capsys):
     assert "[monitor] webhook" in said and "the-secret-part" not in said
 
 
+def test_a_check_that_cannot_run_is_an_alert_and_silences_no_other(trained, webhook, tmp_path, capsys):
+    trained.save_settings("budget", {"false_positive_rate": "2%"})
+    change(trained, "runs SET outcome = 'failed'")
+    monitor(trained)
+    assert [message["kind"] for message in webhook.received] == ["failed_run", "false_positives"]
+    assert "[budget] false_positive_rate" in capsys.readouterr().err
+    assert tmp_path.name not in json.dumps(webhook.received)
+
+
 def test_a_killed_run_is_an_alert_and_a_working_one_is_not(trained, cli):
     change(trained, "runs SET outcome = 'running'")
     with trained.lock():
@@ -176,14 +185,14 @@ def test_drift_in_stored_embeddings_links_to_its_images_and_shows_on_home(traine
 
 def test_the_budget_is_judged_by_random_spot_checks_alone(trained, scan):
     passed, flagged = scan(1, 10, 0.0), scan(2, 10, 1.0)
-    trained.save_settings("monitor", {"false_positive_budget": 0.05})
+    trained.save_settings("budget", {"false_positive_rate": 0.05})
     review(trained, passed, "random")
     review(trained, flagged[:5], "score")
     assert alerts(trained) == {}
     review(trained, flagged, "random")
     alert = alerts(trained)["false_positives"]
     assert "5 of 15" in alert.sentence and linked(trained, alert) == ids(flagged[5:])
-    trained.save_settings("monitor", {"false_positive_budget": 0.3})
+    trained.save_settings("budget", {"false_positive_rate": 0.3})
     assert alerts(trained) == {}
 
 

@@ -1,6 +1,7 @@
 """The champion, the other models and their history; drift; and the log of each run."""
 
-import plotly.graph_objects as go
+from typing import Any
+
 import streamlit as st
 
 from core.audits.drift import Batch, batch_images, drift
@@ -9,16 +10,19 @@ from core.detectors.recipes import RECIPES
 from core.errors import FauxlensError
 from core.manifest.runs import recent_runs
 from core.models import history, promotion
+from core.models.budget import budget_limit
 from core.models.deletion import delete_model
 from core.models.model import Card
-from core.models.registry import is_added
+from core.models.registry import card, is_added
+from core.models.spot_checks import spot_check_images
+from core.reporting import budget, charts
 from core.reporting.models import CAUSES, HEADLINE_COLUMNS, check_rows, facts, headline_cells, role
 from workbench.widgets import session
 from workbench.widgets.commands import without_commands
 from workbench.widgets.curves import show_curves
 from workbench.widgets.filter_bar import choose_model
 from workbench.widgets.jobs import job_button, job_panel, job_running, kept, show_message
-from workbench.widgets.links import images_button, linked_table
+from workbench.widgets.links import images_button, linked_table, open_images
 from workbench.widgets.promotion import evaluate_champion, promote_button
 from workbench.widgets.text import literal
 
@@ -72,29 +76,14 @@ def confirm_deletion(name: str) -> None:
             st.rerun()
 
 
-def drift_chart(batches: list[Batch]) -> go.Figure:
-    figure = go.Figure()
-    for field, colour in (("flagged", "#0b6e6e"), ("unsure", "#cc79a7")):
-        rates = [getattr(batch, field) for batch in batches]
-        figure.add_scatter(
-            x=[batch.name for batch in batches],
-            y=[rate.value for rate in rates],
-            error_y={
-                "array": [rate.high - (rate.value or 0) for rate in rates],
-                "arrayminus": [(rate.value or 0) - rate.low for rate in rates],
-            },
-            hovertext=list(map(str, rates)),
-            hoverinfo="text+name",
-            mode="markers",
-            marker={"color": colour, "size": 9},
-            name=field,
-        )
-    figure.update_layout(
-        height=300, margin={"l": 0, "r": 0, "t": 10, "b": 0}, scattermode="group", scattergap=0.8
-    )
-    return figure.update_xaxes(type="category").update_yaxes(
-        tickformat=".0%", title="share of images", rangemode="tozero"
-    )
+def drift_chart(batches: list[Batch]) -> dict[str, Any]:
+    names = [batch.name for batch in batches]
+    traces = [
+        charts.estimates(field, names, [getattr(batch, field) for batch in batches], colour)
+        for field, colour in zip(("flagged", "unsure"), charts.OTHERS, strict=False)
+    ]
+    share = charts.axis("share of images", charts.PERCENT)
+    return charts.figure(traces, {"type": "category"}, share, scattermode="group", scattergap=0.8)
 
 
 def show_drift(name: str) -> None:
@@ -107,6 +96,26 @@ def show_drift(name: str) -> None:
             day = st.selectbox("Added", [batch.name for batch in reversed(found.batches)], width=200)
             ids = batch_images(workspace, name, day, LISTED)
             images_button("See them, unsure first", workspace, ids, f"Drift: {day}", key=f"drift-{day}")
+
+
+def show_budget(name: str) -> None:
+    try:
+        limit = budget_limit(workspace, name)
+    except FauxlensError as error:  # the log of runs below must still show
+        st.error(literal(str(error)))
+        return
+    if limit is None:
+        st.caption(budget.NO_BUDGET)
+        return
+    saved = card(workspace, name)
+    shown = limit.enough and limit.allows(saved.threshold)
+    (st.markdown if shown else st.warning)(literal(budget.sentence(name, saved, limit)))
+    for column, (title, sample) in zip(st.columns(2), budget.samples(limit).items(), strict=True):
+        with column:
+            rate = sample.flagged(saved.threshold)
+            st.markdown(f":gray[{title}]  \n{f'{rate} are flagged.' if len(sample) else 'None yet.'}")
+            if len(sample) and st.button("See them, by score", key=title, icon=":material/grid_view:"):
+                open_images(spot_check_images(workspace, name, title, sample))
 
 
 st.title("Models")
@@ -154,6 +163,8 @@ if entries:
     st.subheader("Details")
     show_model(choose_model())
 if current.model:
+    st.subheader("False-positive budget")
+    show_budget(current.model)
     st.subheader("Drift")
     show_drift(current.model)
 if changes := history.changes(workspace, RUNS):

@@ -41,5 +41,5 @@ class Promotion(Base):
     model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))
     previous_id: Mapped[int | None] = mapped_column(ForeignKey("models.id"))
     cause: Mapped[str]
-    """`gate`, `promote`, `rollback` or `release`."""
+    """`gate`, `budget`, `promote`, `rollback` or `release`."""
     created_at: Mapped[Timestamp]

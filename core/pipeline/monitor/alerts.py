@@ -1,7 +1,6 @@
 """Running the checks, keeping their alerts, and sending each one once."""
 
 from dataclasses import replace
-from urllib.parse import urlencode
 
 from filelock import FileLock
 
@@ -40,7 +39,7 @@ def _deliver(webhook: str, alerts: list[Alert]) -> tuple[list[Alert], str | None
 
 
 def _alert(check: HealthCheck, before: Alert | None, settings: MonitorSettings) -> Alert:
-    url = f"{str(settings.workbench_url).rstrip('/')}/{check.page}?{urlencode(check.params)}".rstrip("?")
+    url = settings.link(check.page, check.params)
     if before:
         return replace(before, sentence=check.sentence, url=url)
     return Alert(check.kind, check.sentence, url, now(), delivered=False)

@@ -1,30 +1,32 @@
 """The monitor's checks. Each reads the manifest and says what it found in a sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import case, distinct, exists, func, select
+import numpy as np
+from sqlalchemy import case, distinct, func, select
 
 from core.audits.drift import newest_arrivals
 from core.errors import BusyError
-from core.manifest.alerts import HealthCheck
+from core.manifest.alerts import HealthCheck, HealthKind
 from core.manifest.cells import utc
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
-from core.manifest.filters import FAIR_SCORE, ImageFilter, model_value, outcome_is
+from core.manifest.filters import ImageFilter
 from core.manifest.runs import FAILED, INTERRUPTED, RUNNING, Recorded, recent_runs
 from core.manifest.subsets import save_subset
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import ARRIVED, Image
-from core.manifest.tables.models import ModelImage, ModelRow, Prediction
+from core.manifest.tables.models import ModelRow
+from core.models.budget import configured_budget
 from core.models.promotion import champion
+from core.models.spot_checks import DAYS, spot_check_images, spot_checks
 from core.pipeline.monitor.settings import MonitorSettings
-from core.stats.rates import wilson
+from core.progress import say
 from core.wording import counted
 from core.workspace import Workspace
 
-SPOT_CHECK_DAYS = 30
 BUDGET_LEVEL = 0.01  # the chance of an alert when the true rate is exactly the budget
 BACKLOG_DAYS = 7  # a whole week, so that weekends do not count as growth
 
@@ -34,9 +36,18 @@ def checks(workspace: Workspace, settings: MonitorSettings) -> Iterator[HealthCh
         yield _failed_run(workspace, last)
         yield _overdue(last, settings.overdue_hours)
     if model := champion(workspace).model:
-        yield _drift(workspace, model)
-        yield _false_positives(workspace, model, settings.false_positive_budget)
-        yield _backlog(workspace, model, settings.backlog_growth)
+        yield _attempt("drift", lambda: _drift(workspace, model))
+        yield _attempt("false_positives", lambda: _false_positives(workspace, model))
+        yield _attempt("backlog", lambda: _backlog(workspace, model, settings.backlog_growth))
+
+
+def _attempt(kind: HealthKind, check: Callable[[], HealthCheck]) -> HealthCheck:
+    """A check that cannot run is an alert, and the others are still sent. Its error may name files."""
+    try:
+        return check()
+    except Exception as error:
+        say(f"The check `{kind}` could not run. {error}")
+        return HealthCheck(kind, True, f"The check `{kind}` could not run. `fauxlens monitor` says why.")
 
 
 def _failed_run(workspace: Workspace, last: Recorded) -> HealthCheck:
@@ -72,36 +83,22 @@ def _drift(workspace: Workspace, model: str) -> HealthCheck:
     return HealthCheck("drift", True, found.sentence, "browse", replace(images, model=model).to_params())
 
 
-def _false_positives(workspace: Workspace, model: str, budget: float | None) -> HealthCheck:
-    """Among new images that a queue drew at random and a reviewer called real. Duplicates count as one."""
-    first = select(func.min(Decision.id)).where(STANDING).group_by(Decision.picture_id).correlate(None)
-    drawn = select(Decision.picture_id).where(
-        Decision.id.in_(first), Decision.picked == "random", Decision.created_at >= _ago(SPOT_CHECK_DAYS)
-    )
-    trained_on = exists().where(
-        ModelImage.model_id == model_value(ModelRow.id, model),
-        ModelImage.picture_id == Image.picture_id,
-        ModelImage.role == "train",
-    )
-    group = func.coalesce(Image.cluster_id, -Image.picture_id)
-    query = (
-        ImageFilter(label="real", arrival=1, first_file=1, model=model)
-        .select(Image.id, outcome_is(model, "flagged", FAIR_SCORE), func.min(Image.picture_id), scored=True)
-        .where(Image.picture_id.in_(drawn), FAIR_SCORE.is_not(None))
-        .where(~trained_on | Prediction.out_of_fold.is_not(None))
-    )
+def _false_positives(workspace: Workspace, model: str) -> HealthCheck:
+    """It changes no model, so the spot checks in the test set count too."""
+    budget, rows = configured_budget(workspace), spot_checks(workspace, model)
+    rows = rows.where(rows.reviewed_at >= np.datetime64(_ago(DAYS).removesuffix("Z")))
     with reading(workspace) as connection:
-        rows = connection.execute(query.group_by(group)).all()
-    flagged = [row[0] for row in rows if row[1]]
+        threshold = connection.execute(select(ModelRow.threshold).filter_by(name=model)).scalar_one()
+    flagged = rows.where(rows.probability >= threshold)
     sentence = (
-        f"In the spot checks of the last {SPOT_CHECK_DAYS} days, the false-positive rate of {model} is "
-        f"{wilson(len(flagged), len(rows))}. "
+        f"In the spot checks of the last {DAYS} days, the false-positive rate of {model} is "
+        f"{rows.flagged(threshold)}. "
     )
     if budget is None:
         return HealthCheck("false_positives", False, f"{sentence}No budget is set.")
     if not over_budget(len(flagged), len(rows), budget):
         return HealthCheck("false_positives", False, f"{sentence}The budget is {100 * budget:g}%.")
-    images = replace(save_subset(workspace, flagged, "False positives among the spot checks"), model=model)
+    images = spot_check_images(workspace, model, "False positives among the spot checks", flagged)
     sentence += f"That is over the budget of {100 * budget:g}%."
     return HealthCheck("false_positives", True, sentence, "browse", images.to_params())
 

@@ -1,7 +1,9 @@
 """The `[monitor]` section of `fauxlens.toml`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
+from urllib.parse import urlencode
 
 from pydantic import Field, HttpUrl
 
@@ -13,8 +15,10 @@ class MonitorSettings:
     webhook: HttpUrl | None = field(default=None, repr=False)
     """A secret: whoever has it can post to the channel."""
     workbench_url: HttpUrl = _DEFAULT_WORKBENCH
-    false_positive_budget: Annotated[float, Field(gt=0, lt=1)] | None = None
     overdue_hours: Annotated[float, Field(gt=0)] = 26
     """A nightly run, with time to spare for a change of the clocks."""
     backlog_growth: Annotated[int, Field(gt=0)] = 100
     """Flagged images in a week."""
+
+    def link(self, page: str, params: Mapping[str, str]) -> str:
+        return f"{str(self.workbench_url).rstrip('/')}/{page}?{urlencode(params)}".rstrip("?")
