@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import func, insert, select, update
 
 from core.detectors.protocol import Context, groups, labels
-from core.errors import FauxlensError
+from core.errors import FauxlensError, UnreachableError
 from core.manifest.database import reading, writing
 from core.manifest.filters import COUNTED, seen_by
 from core.manifest.tables.images import Image
@@ -114,6 +114,8 @@ def register_first(
         return register(), []  # nothing can rank these images better
     try:
         judgement = _against_starter(workspace, trained)
+    except UnreachableError:
+        raise
     except FauxlensError as error:
         return register(), [f"It could not be compared with the starter. {error}"]
     if judgement.outcome == "worse":

@@ -44,7 +44,14 @@ def examine(workspace: Workspace) -> int:
     with workspace.lock():
         with reading(workspace) as connection:
             total = connection.scalar(select(func.count()).select_from(_NEW.subquery()))
-        rows = parallel_map(_examine, _unexamined(workspace), "Looking for faces", total=total, chunk=16)
+        rows = parallel_map(
+            _examine,
+            _unexamined(workspace),
+            "Looking for faces",
+            total=total,
+            chunk=16,
+            reads=lambda job: job[1].reads(),
+        )
         done = 0
         for batch in batched(filter(None, rows), ROWS_A_COMMIT):
             with writing(workspace) as connection:
