@@ -19,7 +19,7 @@ from core.imaging.provenance import read_provenance
 from core.manifest.database import reading
 from core.manifest.labels import History, histories
 from core.manifest.pictures import content_bytes, files
-from core.manifest.tables.images import IMAGE_PATH, Content, Image
+from core.manifest.tables.images import IMAGE_PATH, MISSING, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.manifest.tables.runs import Promotion
 from core.models import registry
@@ -62,15 +62,15 @@ class Case:
     """Why the first score's model could not be run."""
 
 
-def gather_case(workspace: Workspace, image: Path | int, model: str | None = None) -> Case:
+def gather_case(workspace: Workspace, image: str | Path | int, model: str | None = None) -> Case:
     """The case of a file anywhere, or of an image's id. An image whose file has gone keeps its record."""
     try:
-        if isinstance(image, Path):
-            return case_of_bytes(workspace, image.name, read_bytes(str(image.expanduser())), model)
+        if not isinstance(image, int):
+            return case_of_bytes(workspace, Path(image).name, read_bytes(absolute(image)), model)
         known = _known_file(workspace, image)
         return case_of_bytes(workspace, Path(known.path).name, content_bytes(workspace, known.sha256), model)
     except UnreadableImageError as error:
-        if isinstance(image, Path) and (image.exists() or not workspace.exists()):
+        if not isinstance(image, int) and (str(error) != MISSING or not workspace.exists()):
             raise UsageError(f"{image} cannot be explained: {error}.") from None
     known = _known_file(workspace, image)
     return _completed(
@@ -85,7 +85,7 @@ def case_of_bytes(workspace: Workspace, name: str, data: bytes, model: str | Non
     return _completed(workspace, case, model)
 
 
-def _known_file(workspace: Workspace, image: Path | int) -> Any:
+def _known_file(workspace: Workspace, image: str | Path | int) -> Any:
     if isinstance(image, int):
         query = _FILE.where(Image.id == image)
     else:

@@ -3,7 +3,6 @@
 import json
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,8 +10,10 @@ import typer
 from core.cli.terminal import AsJson, printable, report, table, workspace
 from core.errors import FauxlensError, UsageError
 from core.wording import counted
+from core.workspace import Workspace
 
 if TYPE_CHECKING:
+    from core.maintenance.backups import Backup
     from core.maintenance.check import Checked
     from core.maintenance.forget import Erased
 
@@ -87,7 +88,10 @@ def check(
 
 @app.command()
 def backup(
-    folder: Annotated[Path | None, typer.Argument(help="[default: data/backups in the workspace]")] = None,
+    folder: Annotated[
+        str | None,
+        typer.Argument(help="A folder or an s3:// prefix. [default: data/backups in the workspace]"),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Copy the manifest, models, settings and reviewed copies into a new dated folder, even in use.
@@ -97,9 +101,22 @@ def backup(
     """
     from core.maintenance.backups import backup
 
-    done = backup(workspace(), folder)
-    counts = f"images: {done.images:,}; decisions: {done.decisions:,}; models: {len(done.models):,}"
-    report(done, as_json, lambda _: f"Backed up to {done.path} ({counts}).")
+    report(backup(workspace(), folder), as_json, lambda done: f"Backed up to {_backup(done)}.")
+
+
+@app.command()
+def restore(
+    backup: Annotated[str, typer.Argument(help="The dated folder or the s3:// URL that `backup` printed.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make a new workspace from a backup. It replaces nothing.
+
+    \b
+    fauxlens --workspace /srv/restored restore /mnt/backups/fauxlens/20270102T031500.000000Z
+    """
+    from core.maintenance.restore import restore
+
+    report(restore(Workspace.current(), backup), as_json, lambda done: f"Restored {_backup(done)}.")
 
 
 @app.command()
@@ -163,6 +180,12 @@ def forget(
     report(forget(workspace(), images, dry_run=dry_run), as_json, lambda done: _erased(done, dry_run))
 
 
+def _backup(done: "Backup") -> str:
+    return (
+        f"{done.path} (images: {done.images:,}; decisions: {done.decisions:,}; models: {len(done.models):,})"
+    )
+
+
 def _checked(result: "Checked") -> str:
     lines = []
     for part in result.parts:
@@ -179,7 +202,7 @@ def _erased(done: "Erased", planned: bool) -> str:
     verb = "Would forget" if planned else "Forgot"
     lines = [f"{verb} {counted(len(done.sha256), 'image')} and {counted(done.decisions, 'decision')}."]
     lists: dict[str, list[Any]] = {
-        "Files, which stay on disk": done.files,
+        "Files, which stay where they are": done.files,
         "Models that were trained or calibrated on it; retrain, then prune them": done.models,
         "Backups that still hold it; delete them to erase it there": done.backups,
         "Near-duplicates, which are not forgotten": done.similar,

@@ -99,9 +99,9 @@ def themes(model: ModelName = None, as_json: AsJson = False) -> None:
     report(audit_themes(workspace(), model), as_json, summary)
 
 
-def _path_or_id(image: str) -> Path | int:
+def _path_or_id(image: str) -> str | int:
     is_id = image.isdecimal() and len(image) <= 18 and not Path(image).exists()
-    return int(image) if is_id else Path(image)
+    return int(image) if is_id else image
 
 
 def _describe_matches(matches: list["SearchMatch"]) -> str:

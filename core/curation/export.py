@@ -93,7 +93,9 @@ def export_images(
             draft.mkdir()
             rows = connection.execute(files.add_columns(*(each.of_image for each in own.values())))
             render = partial(_normalised, side=side, quality=quality)
-            images = parallel_map(render, map(tuple, rows), "Exporting", total=count, chunk=16)
+            images = parallel_map(
+                render, map(tuple, rows), "Exporting", total=count, chunk=16, reads=lambda row: [row[2]]
+            )
             with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as stream:
                 write_csv(stream, [*_LABEL_COLUMNS, *own], _saved(draft, images, set_aside))
             if len(set_aside) == count:

@@ -6,59 +6,84 @@ import shutil
 import sqlite3
 import stat
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from core.errors import FauxlensError
+from core.manifest.failures import explained
 from core.manifest.migrate import copy_manifest
 from core.manifest.read_only import readable_manifest
+from core.storage import s3
+from core.storage.locations import absolute, is_url
 from core.workspace import Workspace
 
+OBJECT_SUFFIX = ".backup"  # not `.zip`, which a scan of the bucket would search for images
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{6}Z")
 
 
 @dataclass(frozen=True)
 class Backup:
-    path: Path
+    path: Path | str
+    """A folder, or the URL of an object."""
     images: int
     decisions: int
     models: list[str]
 
 
-def backup(workspace: Workspace, folder: Path | None = None) -> Backup:
-    """Write a backup into `folder`, whole or not at all. Steps and reviewers carry on meanwhile."""
+def backup(workspace: Workspace, folder: str | Path | None = None) -> Backup:
+    """Write a backup into `folder`, whole or not at all. Steps and reviewers carry on meanwhile.
+
+    In a bucket it is one zip file, since only a single object can appear all at once.
+    """
     if not folder and not os.access(workspace.require().data_dir, os.W_OK):
         raise FauxlensError(f"{workspace.root} is read-only for this user. Name a folder for the backup.")
-    folder = folder.expanduser().resolve() if folder else workspace.backups_dir
-    folder.mkdir(parents=True, exist_ok=True)
-    target = folder / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
-    with TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        copy = Workspace(Path(scratch, "draft"))
-        with readable_manifest(workspace) as uri:
-            copy_manifest(workspace, copy.manifest_path, uri)
-        with closing(sqlite3.connect(copy.manifest_path)) as snapshot:
-            if (damage := snapshot.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-                raise FauxlensError(f"{workspace.manifest_path} is damaged ({damage}). Restore a backup.")
-            counts = "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM decisions)"
-            images, decisions = snapshot.execute(counts).fetchone()
-            names = [name for (name,) in snapshot.execute("SELECT name FROM models ORDER BY id")]
-        # A bundle is on disk before its row and never changes, so these match the snapshot.
-        models = [name for name in names if (workspace.models_dir / name).is_dir()]
-        for name in models:
-            _copy_files(workspace.models_dir / name, copy.models_dir / name)
-        for kept, place in ((workspace.copies_dir, copy.copies_dir), (workspace.tables_dir, copy.tables_dir)):
-            if kept.is_dir():
-                _copy_files(kept, place, shutil.ignore_patterns(".*"))
-        if workspace.settings_path.exists():
-            shutil.copyfile(workspace.settings_path, copy.settings_path)
-        copy.root.rename(target)
-    return Backup(target, images, decisions, models)
+    place = absolute(folder or workspace.backups_dir)
+    name = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+    if is_url(place):
+        with TemporaryDirectory() as scratch:
+            copy = Workspace(Path(scratch, "draft"))
+            written = _write(workspace, copy, url := f"{place}/{name}{OBJECT_SUFFIX}")
+            s3.upload(Path(shutil.make_archive(str(copy.root), "zip", copy.root)), url)
+    else:
+        os.makedirs(place, exist_ok=True)
+        with TemporaryDirectory(dir=place, prefix=".") as scratch:
+            copy = Workspace(Path(scratch, "draft"))
+            written = _write(workspace, copy, Path(place, name))
+            copy.root.rename(written.path)
+    return written
 
 
-def _copy_files(source: Path, target: Path, ignore: Any = None) -> None:
+def _write(workspace: Workspace, copy: Workspace, path: Path | str) -> Backup:
+    with readable_manifest(workspace) as uri:
+        copy_manifest(workspace, copy.manifest_path, uri)
+    snapshot = describe(copy, str(workspace.manifest_path))
+    # A bundle is on disk before its row and never changes, so these match the snapshot.
+    models = [name for name in snapshot.models if (workspace.models_dir / name).is_dir()]
+    for name in models:
+        copy_files(workspace.models_dir / name, copy.models_dir / name)
+    for kept, place in ((workspace.copies_dir, copy.copies_dir), (workspace.tables_dir, copy.tables_dir)):
+        if kept.is_dir():
+            copy_files(kept, place, shutil.ignore_patterns(".*"))
+    if workspace.settings_path.exists():
+        shutil.copyfile(workspace.settings_path, copy.settings_path)
+    return replace(snapshot, path=path, models=models)
+
+
+def describe(copy: Workspace, origin: str) -> Backup:
+    """What the copy of a manifest holds. A damaged one is refused."""
+    with explained(origin), closing(sqlite3.connect(copy.manifest_path)) as snapshot:
+        if (damage := snapshot.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+            raise FauxlensError(f"{origin} is damaged ({damage}). Restore an earlier backup.")
+        counts = "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM decisions)"
+        images, decisions = snapshot.execute(counts).fetchone()
+        models = [name for (name,) in snapshot.execute("SELECT name FROM models ORDER BY id")]
+    return Backup(origin, images, decisions, models)
+
+
+def copy_files(source: Path, target: Path, ignore: Any = None) -> None:
     """The copy can be written by its owner, even where the source cannot."""
     shutil.copytree(source, target, ignore=ignore)
     for path in (target, *target.rglob("*")):

@@ -18,7 +18,7 @@ _REMEDIES = {
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def explained(path: Path | str) -> Iterator[None]:
     """Explain what a user can put right, whether it came from `sqlite3` or through SQLAlchemy."""
     try:
         yield

@@ -92,6 +92,11 @@ def upload(path: Path, url: str) -> None:
         _filesystem().put_file(str(path), url, chunksize=PART_BYTES)
 
 
+def download(url: str, path: Path) -> None:
+    with _reaching(url):
+        _filesystem().get_file(url, str(path), chunksize=PART_BYTES)
+
+
 class _Part(NamedTuple):
     start: int
     end: int
