@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from core.curation.splits.assign import split
 from core.curation.splits.plan import FileKind, SplitSettings, plan
 from core.datasets.ingest import ingest
+from core.datasets.roots import RootOptions
 from core.imaging.edits import jpeg
 from core.imaging.loader import load
 from core.manifest.decisions import decide
@@ -93,6 +94,13 @@ def test_a_sets_leaks_are_counted_and_repaired_in_train(workspace, image_tree, t
 def test_without_a_test_folder_val_is_the_test_set(workspace, image_tree, tmp_path, roots):
     folder = image_tree(tmp_path / "set", {"val/real": 5, "train/real": 20})
     ingest(workspace, [folder / root for root in roots])
+    assert split(workspace).counts == {"train": {"real": 17}, "val": {"real": 3}, "test": {"real": 5}}
+
+
+def test_folders_that_were_given_a_meaning_are_one_set(workspace, image_tree, tmp_path):
+    folder = image_tree(tmp_path / "set", {"check/real": 5, "learn/real": 20})
+    options = RootOptions(means={"learn": "train", "check": "val"})
+    ingest(workspace, [folder / "learn", folder / "check"], options)
     assert split(workspace).counts == {"train": {"real": 17}, "val": {"real": 3}, "test": {"real": 5}}
 
 

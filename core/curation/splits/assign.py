@@ -22,6 +22,7 @@ from core.curation.splits.plan import (
     plan,
 )
 from core.datasets.layouts import set_folder
+from core.datasets.roots import Roots, effective, list_roots
 from core.errors import UsageError
 from core.manifest.database import reading, writing
 from core.manifest.decisions import STANDING
@@ -54,7 +55,7 @@ def split(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
         settings = _with_hold_outs(workspace, list(hold_out))
         dedupe(workspace, hashes_only=True)  # images that were never compared must not leak
         with reading(workspace) as connection:
-            kinds, (ids, kind, picture, old_group, draw) = _load(connection, settings)
+            kinds, (ids, kind, picture, old_group, draw) = _load(connection, settings, list_roots(workspace))
             group = find_groups(connection, ids, picture)
         outcomes, outcome = plan([k for k, _ in kinds], kind, group, draw, settings)
 
@@ -90,7 +91,7 @@ def _with_hold_outs(workspace: Workspace, asked: list[str]) -> SplitSettings:
     return dataclasses.replace(settings, hold_out=held)
 
 
-def _declared_splits(connection: Connection) -> dict[tuple[int, str], tuple[str, ...]]:
+def _declared_splits(connection: Connection, roots: Roots) -> dict[tuple[int, str], tuple[str, ...]]:
     """Where each declared split may go. Without a test, val is the test; a missing val is carved.
 
     Files that have gone still count, so that a folder that is away for one scan changes no split's role.
@@ -99,7 +100,8 @@ def _declared_splits(connection: Connection) -> dict[tuple[int, str], tuple[str,
         select(Root.id, Root.path, Image.declared_split).join(Image).where(Image.declared_split.is_not(None))
     )
     rows: Sequence[Any] = connection.execute(query.distinct()).all()
-    sets = {root: set_folder(path) for root, path, _ in rows}
+    means = {path: effective(roots, path).means for path in roots}
+    sets = {root: set_folder(path, means.get(path)) for root, path, _ in rows}
     names = defaultdict(set)
     for root, _, name in rows:
         names[sets[root]].add(name)
@@ -147,12 +149,14 @@ def _about_time(connection: Connection, settings: SplitSettings) -> Iterator[str
             )
 
 
-def _load(connection: Connection, settings: SplitSettings) -> tuple[list[tuple[FileKind, str | None]], Ints]:
+def _load(
+    connection: Connection, settings: SplitSettings, roots: Roots
+) -> tuple[list[tuple[FileKind, str | None]], Ints]:
     """Each kind of file with why it was left out, and five numbers a file, in order of id.
 
     A file that has gone takes part without its label: it holds its group in place.
     """
-    declared = _declared_splits(connection)
+    declared = _declared_splits(connection, roots)
     held = {name.casefold(): f"test_{name}" for name in settings.hold_out}
     labelling = select(Decision.picture_id, Decision.picked).where(
         STANDING, Decision.decision.in_(("real", "fake"))
