@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
 
 from core.curation.shortcuts.properties import PROPERTIES, shuffled
 from core.stats.estimate import Estimate, unmeasured
@@ -12,6 +13,7 @@ from core.stats.sampling import FOLDS, balanced_sample, group_folds
 
 MOST_IMAGES = 20_000  # fixes an AUC to within 0.01
 FEWEST_GROUPS = 15  # of each class; with fewer, cross-validation finds patterns in noise
+_THREADS = ThreadpoolController()
 
 
 def cross_validated(table: pd.DataFrame) -> tuple[dict[str, Estimate | None], Estimate]:
@@ -64,6 +66,8 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, columns=[name for name in PROPERTIES if name in columns])
 
 
+# These fits are too small to share out: OpenMP's threads would spend their time waiting for each other.
+@_THREADS.wrap(limits=1, user_api="openmp")
 def _predict(
     known: NDArray[np.float64], fake: NDArray[np.bool_], asked: NDArray[np.float64]
 ) -> NDArray[np.float64]:
