@@ -37,19 +37,26 @@ LEAST_COSINE = 0.78
 PER_WINDOW = 4
 PER_PICTURE = 6
 EXACT_UP_TO = 3000  # pictures; an approximate index pays for its training above this
-SAMPLE = 30_000
-PROBES = 8
+SAMPLE = 5000
+# The lowest frequencies choose a vector's list, because they change least when a window is a little off.
+# The multi-index clusters each half of these columns, and both halves should have as much variance.
+LIST_COLUMNS = [*range(0, 14, 2), *range(1, 14, 2)]
+LEAST_BITS = 4
+SHORTEST_LIST = 150  # vectors on average; more lists than this allows cost more to find than to read
+# Each window meets about this many vectors in a collection of any size, so the time per picture is steady.
+COMPARED = 2600
+MOST_PROBES = 12
 
 
 @contextmanager
 def picture_index(size: int, sample: Thumbnails) -> Iterator["PictureIndex"]:
     """`size` pictures will be added. `sample` is all of a small collection, or SAMPLE of a large one."""
-    exact = len(sample) <= EXACT_UP_TO
-    lists = int(min(8 * size**0.5, len(sample) / 5))
-    layout = "IDMap,Flat" if exact else f"IVF{lists},PQ{DIMENSIONS}x4fs"
-    with faiss_index(DIMENSIONS, layout, "INNER_PRODUCT") as vectors:
-        if not exact:
-            vectors.train(_describe(sample, VIEWS), PROBES)
+    with faiss_index(DIMENSIONS, "IDMap,Flat", "INNER_PRODUCT") as vectors:
+        if len(sample) > EXACT_UP_TO:
+            count = size * len(VIEWS)
+            bits = max(LEAST_BITS, int(math.log(count / SHORTEST_LIST, 4)))
+            probes = min(MOST_PROBES, math.ceil(COMPARED * 4**bits / count))
+            vectors.train_multi_index(_describe(sample, VIEWS), LIST_COLUMNS, bits, probes)
         yield PictureIndex(vectors)
 
 

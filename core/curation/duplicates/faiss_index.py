@@ -32,6 +32,13 @@ class FaissIndex:
         """Cluster the lists of an IVF index. A search will read `probes` of them."""
         self.call("train", vectors, probes)
 
+    def train_multi_index(self, vectors: Vectors, columns: list[int], bits: int, probes: int) -> None:
+        """Become an inverted multi-index of 4**bits lists, which stores each value in four bits.
+
+        A vector's list depends only on its direction in `columns`. A search will read `probes` lists.
+        """
+        self.call("train_multi_index", vectors, columns, bits, probes)
+
     def add(self, vectors: Vectors, labels: NDArray[np.int64]) -> None:
         self.call("add", vectors, labels)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import faiss
+import numpy as np
 
 
 class Worker:
@@ -18,6 +19,21 @@ class Worker:
     def train(self, vectors: Any, probes: int) -> None:
         inverted = faiss.extract_index_ivf(self.index)
         inverted.nprobe, inverted.cp.niter, inverted.cp.min_points_per_centroid = probes, 5, 1
+        self.index.train(vectors)
+
+    def train_multi_index(self, vectors: Any, columns: list[int], bits: int, probes: int) -> None:
+        """The index factory cannot describe a quantizer that sees only some of the columns."""
+        dimensions, metric = self.index.d, self.index.metric_type
+        quantizer = faiss.IndexPreTransform(faiss.MultiIndexQuantizer(len(columns), 2, bits))
+        quantizer.prepend_transform(faiss.NormalizationTransform(len(columns)))
+        chosen = np.array(columns, np.int32)
+        quantizer.prepend_transform(
+            faiss.RemapDimensionsTransform(dimensions, len(columns), faiss.swig_ptr(chosen))
+        )
+        quantizer.train(vectors)
+        quantizer.ntotal = 4**bits
+        self.index = faiss.IndexIVFPQFastScan(quantizer, dimensions, quantizer.ntotal, dimensions, 4, metric)
+        self.index.nprobe, self.index.by_residual = probes, False
         self.index.train(vectors)
 
     def add(self, vectors: Any, labels: Any) -> None:

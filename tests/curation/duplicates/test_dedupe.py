@@ -74,9 +74,10 @@ def test_each_edit_is_found_whichever_comes_first(workspace, add, clustered, pho
 
 def test_the_approximate_index_finds_copies_too(workspace, add, clustered, photo, monkeypatch):
     monkeypatch.setattr(edit_search, "EXACT_UP_TO", 0)
-    add({f"{n}.png": photo(n, 32) for n in range(150)} | {"copy.png": ImageOps.mirror(photo(7, 32))})
+    copies = {"mirrored.png": ImageOps.mirror(photo(7, 64)), "cropped.png": photo(8, 64).crop((3, 9, 55, 61))}
+    add({f"{n}.png": photo(n, 64) for n in range(150)} | copies)
     dedupe(workspace)
-    assert clustered() == [["7.png", "copy.png"]]
+    assert clustered() == [["7.png", "mirrored.png"], ["8.png", "cropped.png"]]
 
 
 def test_hashes_only_leaves_edited_copies_for_later(workspace, add, clustered, photo):
