@@ -3,8 +3,8 @@
     python -m benchmarks.real_files SMALL WORKSPACES ingest dedupe split
     python -m benchmarks.real_files PHOTOS WORKSPACES run
 
-`benchmarks.mosaic_files` makes the folders. Each command is a process of its own. A step lasts until the command
-reports the next one, and its figures include the workers. The workspaces are kept.
+`benchmarks.mosaic_files` makes the folders. Each command is a process of its own. A step lasts until the
+command reports the next one, and its figures include the workers. The workspaces are kept.
 """
 
 import argparse

@@ -13,7 +13,7 @@ from sqlalchemy import delete, insert, select
 
 from core.curation.search.index import EmbeddingIndex, Ids, blocks, open_index
 from core.curation.search.indexing import update_index, usable_pictures
-from core.errors import FauxlensError
+from core.errors import FauxlensError, UnreachableError
 from core.features.embeddings import Vectors
 from core.manifest.database import reading, writing
 from core.manifest.filters import ImageFilter
@@ -73,6 +73,8 @@ def find_look_alikes(workspace: Workspace) -> LookAlikesFound:
             return LookAlikesFound(0, 0)
         try:
             update_index(workspace, large)
+        except UnreachableError:
+            raise  # the storage may be back soon, and a split that is given now is permanent
         except FauxlensError as error:
             return LookAlikesFound(0, 0, str(error))
         with reading(workspace) as connection:
