@@ -17,6 +17,8 @@ class Team:
     """The addresses whose `user_header` is believed."""
     roots: tuple[Path, ...] = ()
     """The folders that pages may read."""
+    buckets: tuple[str, ...] = ()
+    """The `s3://` prefixes that pages may read."""
 
     def trusts(self, address: str) -> bool:
         peer = ip_address("127.0.0.1" if is_loopback(address) else address)
@@ -38,7 +40,9 @@ def team_for(workspace: Workspace, address: str) -> Team | None:
     team = workspace.settings("team", Team)
     if team == Team() and is_loopback(address):
         return None
-    if not (team.user_header and team.roots and all(root.is_absolute() for root in team.roots)):
+    if not (
+        team.user_header and (team.roots or team.buckets) and all(root.is_absolute() for root in team.roots)
+    ):
         raise FauxlensError(
             "A shared workbench needs a proxy that signs people in. Set `user_header`, `proxies` and `roots` "
             f"(absolute folders) under [team] in {workspace.settings_path}, or listen on 127.0.0.1 with no "

@@ -22,6 +22,7 @@ from core.cli import (
     search,
     servers,
 )
+from core.cli.local_paths import refuse_urls
 from core.cli.terminal import failures_as_json, printable
 from core.errors import FauxlensError
 from core.workspace import WORKSPACE_VARIABLE
@@ -66,6 +67,9 @@ def options(
     """
     if workspace:
         os.environ[WORKSPACE_VARIABLE] = str(workspace.expanduser().resolve())
+
+
+refuse_urls(app)
 
 
 def main() -> None:

@@ -64,7 +64,12 @@ def _fresh(
     samples, title = dict(numbered), "Reading features" if len(numbered) > SAVE_EVERY else ""
     with _batch_size(extractor, len(numbered)) as size, progress(title, len(numbered)) as advance:
         batches = list(batched(numbered, size))
-        computed = parallel_map(partial(_compute, extractor, quality), batches, local="threads")
+        computed = parallel_map(
+            partial(_compute, extractor, quality),
+            batches,
+            local="threads",
+            reads=lambda batch: [path for _, sample in batch for path in sample.reads()],
+        )
         for rows in batched(chain.from_iterable(computed), SAVE_EVERY):
             keep = [(key, jpeg, vector) for i, jpeg, vector in rows if (key := samples[i].key)]
             if cache_dir and keep:

@@ -1,6 +1,5 @@
 """Backbones' weight files on Hugging Face, each pinned to a revision and a checksum. It needs no torch."""
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from core.errors import FauxlensError
 from core.progress import say
+from core.storage.files import file_sha256
 from core.workspace import replacing
 
 
@@ -133,8 +133,7 @@ def checksum(path: Path) -> str:
         kept = _checksums_dir() / "-".join(map(str, state))
         with suppress(OSError):
             return kept.read_text()
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = file_sha256(path)
     except OSError as error:
         raise FauxlensError(f"The backbone's weights in {path} cannot be read: {error.strerror}.") from error
     with suppress(OSError), replacing(kept) as draft:  # with a read-only home folder, it hashes every time

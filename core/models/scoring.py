@@ -17,6 +17,8 @@ from core.imaging.containers import read_bytes
 from core.imaging.loader import DecodedImage, decode, short_side
 from core.models.model import Model, verdict
 from core.parallel import batched
+from core.storage.locations import absolute
+from core.storage.read_ahead import ReadAhead
 
 LOSSY = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
 IN_MEMORY = 64  # images that are scored at once where they may all be decoded already
@@ -37,7 +39,9 @@ class ScoredFile:
 def score_paths(model: Model, paths: Iterable[str | Path]) -> Iterator[ScoredFile]:
     """Score the images in these files, folders and archives."""
     for files in batched(scan(paths), CHUNK):
-        yield from _score(model, [(found.path, found.problem or _sample(found.path)) for found in files])
+        with ReadAhead(found.path for found in files if not found.problem).in_use():
+            opened = [(found.path, found.problem or _sample(found.path)) for found in files]
+        yield from _score(model, opened)
 
 
 def score_images(model: Model, images: Iterable[str | Path | Image.Image]) -> Iterator[ScoredFile]:
@@ -61,7 +65,7 @@ def _score(model: Model, opened: Sequence[tuple[str, Sample | str]]) -> Iterator
 
 def _named_sample(image: str | Path | Image.Image) -> tuple[str, Sample | str]:
     if isinstance(image, str | Path):
-        return str(image), _sample(str(Path(image).expanduser().absolute()))
+        return str(image), _sample(absolute(image))
     if not isinstance(image, Image.Image):
         raise UsageError(f"Give paths or PIL images to score, not {type(image).__name__}.")
     name = str(getattr(image, "filename", ""))

@@ -1,7 +1,7 @@
 """The form that adds a folder. It keeps its values until a job has succeeded with them."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -11,8 +11,8 @@ from core.datasets.folder_names import subfolder_names
 from core.datasets.roots import RootOptions, list_roots
 from core.datasets.tables import table_headers
 from core.errors import FauxlensError
-from core.storage.locations import absolute
-from workbench.guard import allowed_path
+from core.storage.locations import is_absent, is_url
+from workbench.locations import allowed_location
 from workbench.widgets import session
 from workbench.widgets.jobs import has_finished, job_button, kept
 from workbench.widgets.roots import describe_options
@@ -37,8 +37,11 @@ def add_form() -> None:
         "Fauxlens reads files where they are and never changes them. Folders named like `real/<source>` and "
         "`fake/<generator>` give their labels. Images with no label are kept for review."
     )
-    typed = _text("Folder, zip archive or Parquet file", placeholder="A path on the workbench's machine")
-    path = allowed_path(typed) if typed else None
+    typed = _text(
+        "Folder, zip archive or Parquet file",
+        placeholder="A path on the workbench's machine, or s3://bucket/prefix",
+    )
+    path = allowed_location(typed) if typed else None
     label = LABELLING[st.radio("Labels", list(LABELLING), horizontal=True, **_kept("labels"))]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         source = _text("Source", placeholder="Optional", width=FIELD_WIDTH)
@@ -64,7 +67,7 @@ def add_form() -> None:
     buttons, notes = st.container(horizontal=True), st.container()
     if options.given():
         notes.caption(f"It will be added with these options. {literal(describe_options(options))}")
-    remembered = list_roots(session.current()).get(absolute(path)) if path else None
+    remembered = list_roots(session.current()).get(path) if path else None
     if remembered and remembered.given():
         notes.caption(
             "It has been added before, and keeps those of its options that you do not replace. "
@@ -74,12 +77,12 @@ def add_form() -> None:
     def command(verb: str) -> list[str] | None:
         if path is None:
             notes.warning("Type the path of a folder first.")
-        elif not path.exists():
+        elif is_absent(path):
             notes.warning("There is no folder or file at that path.")
         elif remembered and remembered.label and not label:
             notes.warning(f"It is labelled all {remembered.label}. Use **Undo its options** below first.")
         else:
-            return [verb, *_arguments(options), str(path)]
+            return [verb, *_arguments(options), path]
         return None
 
     with buttons:
@@ -93,9 +96,8 @@ def _table_options() -> dict[str, Any]:
             "Path of the table", help="CSV, a spreadsheet, Parquet or JSON, with a row for each image."
         )
         fake_value = _text("Value that means fake", help="Only where labels are numbers.", width=FIELD_WIDTH)
-    table, headers = allowed_path(typed) if typed else None, []
-    with suppress(FauxlensError):  # adding says what is wrong with it
-        headers = table_headers(table) if table else []
+    table = allowed_location(typed) if typed else None
+    headers = _choices(table_headers, table)
 
     def column(title: str, placeholder: str, tip: str | None = None) -> str | None:
         return st.selectbox(
@@ -124,7 +126,7 @@ def _table_options() -> dict[str, Any]:
         )
     columns = {header: role for header, role in roles.items() if header} | dict.fromkeys(own, OWN)
     return {
-        "labels": table and str(table),
+        "labels": table,
         "fake_value": fake_value,
         "columns": columns or None,
         "group_by": group_by,
@@ -132,9 +134,9 @@ def _table_options() -> dict[str, Any]:
     }
 
 
-def _meanings(path: Path | None) -> dict[str, str]:
+def _meanings(path: str | None) -> dict[str, str]:
     st.caption("Choose folder names, or type the values that the table's label or split column has.")
-    names = subfolder_names(path) if path else []
+    names = _choices(subfolder_names, path)
     with st.container(horizontal=True):
         return {
             name: meaning
@@ -148,6 +150,18 @@ def _meanings(path: Path | None) -> dict[str, str]:
                 **_kept(meaning),
             )
         }
+
+
+def _choices(read: Callable[[str], list[str]], location: str | None) -> list[str]:
+    """A server is asked once for each form, since every click would otherwise wait for it."""
+    if location is None:
+        return []
+    key = f"add-{st.session_state.add_round}-{read.__name__}-{location}"
+    if key not in st.session_state or not is_url(location):
+        st.session_state[key] = []
+        with suppress(FauxlensError):  # adding says what is wrong with it
+            st.session_state[key] = read(location)
+    return list(st.session_state[key])
 
 
 def _arguments(options: RootOptions) -> list[str]:

@@ -1,12 +1,11 @@
 """The folders that have been added, each with what can be done to it."""
 
-import os
-
 import streamlit as st
 
 from core.datasets.roots import RootOptions, Roots
 from core.errors import FauxlensError
-from workbench.guard import allowed_path
+from core.storage.locations import is_absent
+from workbench.locations import allowed_location
 from workbench.widgets.jobs import job_button
 from workbench.widgets.text import literal
 
@@ -37,7 +36,7 @@ def show_roots(roots: Roots) -> None:
 
 
 def _root(path: str, options: RootOptions) -> None:
-    missing = not (options.retired or os.path.exists(path))
+    missing = not options.retired and is_absent(path)
     st.markdown(f"**{literal(path)}**" + " :orange-badge[not found]" * missing)
     if described := describe_options(options):
         st.caption(literal(described))
@@ -66,7 +65,7 @@ def _relink(path: str) -> None:
     def command() -> list[str] | None:
         try:
             if typed:
-                return ["relink", path, str(allowed_path(typed))]
+                return ["relink", path, allowed_location(typed)]
             st.warning("Type the new path first.")
         except FauxlensError as error:
             st.error(literal(error))

@@ -14,6 +14,7 @@ from PIL import Image
 from core.detectors.protocol import Context, Floats, Output, Tensors
 from core.errors import FauxlensError, UnreadableImageError, UsageError
 from core.features.samples import Sample
+from core.storage.read_ahead import ReadAhead
 from core.wording import counted
 
 Function = Callable[[list[Image.Image]], Any]
@@ -128,8 +129,9 @@ def log_odds(probabilities: Floats) -> Floats:
 def _batches(samples: Sequence[Sample]) -> Iterator[dict[int, Image.Image]]:
     """The readable images, by their place among the samples."""
     batch: dict[int, Image.Image] = {}
+    ahead = ReadAhead(path for sample in samples for path in sample.reads())
     for place, sample in enumerate(samples):
-        with suppress(UnreadableImageError):
+        with suppress(UnreadableImageError), ahead.in_use():
             batch[place] = sample.load().image
         if len(batch) == BATCH or sum(i.width * i.height for i in batch.values()) >= BATCH_PIXELS:
             yield batch

@@ -1,6 +1,5 @@
 """A Hugging Face image classifier, copied from one commit. Only JSON and safetensors are read."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from safetensors.numpy import save_file
 from core.detectors.added.detector import AddedDetector, NotRunnableError, fake_probability
 from core.detectors.protocol import Floats, Tensors
 from core.errors import FauxlensError, UsageError
+from core.storage.files import file_sha256
 
 CONFIG, PREPROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
 _FAKE = re.compile(r"(deep)?fake|ai|artificial|synthetic|(ai )?generated")
@@ -115,8 +115,7 @@ def _download(repository: str, revision: str | None, file: str) -> Path:
 def _weights(file: Path) -> tuple[Tensors, str]:
     from safetensors.torch import load_file
 
-    with file.open("rb") as content:
-        sha256 = hashlib.file_digest(content, "sha256").hexdigest()
+    sha256 = file_sha256(file)
     loaded = load_file(file).items()  # NumPy has no bfloat16
     return {name: (t.float() if t.is_floating_point() else t).numpy() for name, t in loaded}, sha256
 

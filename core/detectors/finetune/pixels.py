@@ -48,6 +48,7 @@ def prepared(
         local="threads",
         chunk=32,
         cluster=False,
+        reads=Sample.reads,
     )
 
 

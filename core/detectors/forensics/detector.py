@@ -120,7 +120,9 @@ def restore(config: dict[str, Any], tensors: Tensors) -> ForensicDetector:
 
 
 def _measure_all(samples: Sequence[Sample], preprocessing: ForensicPreprocessing, title: str = "") -> Floats:
-    rows = parallel_map(partial(measure, preprocessing=preprocessing), samples, title, chunk=32)
+    rows = parallel_map(
+        partial(measure, preprocessing=preprocessing), samples, title, chunk=32, reads=Sample.reads
+    )
     return np.fromiter(rows, (np.float64, MEASUREMENTS), len(samples))
 
 
