@@ -9,22 +9,16 @@ from core.manifest.database import reading, writing
 from core.manifest.filters import ImageFilter
 from core.manifest.inputs import digest
 from core.manifest.tables.decisions import Subset, SubsetImage
-from core.manifest.tables.images import OK, Image
-from core.parallel import batched
 from core.workspace import Workspace
 
 MAX_SUBSET = 100_000
 
 
-def save_subset(
-    workspace: Workspace, ids: Iterable[int], title: str, *, contents: bool = False
-) -> ImageFilter:
-    """Keep these images, or the usable files of these contents, in order, and return their filter."""
+def save_subset(workspace: Workspace, ids: Iterable[int], title: str) -> ImageFilter:
+    """Keep these images, in order, and return their filter."""
     images = list(dict.fromkeys(map(int, ids)))
     if len(images) > MAX_SUBSET:
         raise UsageError(f"A list holds at most {MAX_SUBSET:,} images, not {len(images):,}. Narrow it down.")
-    if contents:
-        images = _files_of(workspace, images)
     key = digest(title, images)
     if subset_title(workspace, key) is None:
         rows = [{"subset": key, "image_id": image, "position": place} for place, image in enumerate(images)]
@@ -38,15 +32,3 @@ def save_subset(
 def subset_title(workspace: Workspace, key: str) -> str | None:
     with reading(workspace) as connection:
         return connection.scalar(select(Subset.title).filter_by(key=key))
-
-
-def _files_of(workspace: Workspace, contents: list[int]) -> list[int]:
-    place = {content: index for index, content in enumerate(contents)}
-    usable = select(Image.picture_id, Image.id).where(Image.status == OK)
-    with reading(workspace) as connection:
-        files = [
-            (place[row[0] or 0], row.id)
-            for ids in batched(contents, 10_000)
-            for row in connection.execute(usable.where(Image.picture_id.in_(ids)))
-        ]
-    return [image for _, image in sorted(files)]

@@ -10,7 +10,7 @@ from core.audits.evaluation.measure import Evaluation, SplitResult
 from core.models.thresholds import CONFIDENCE, reals_needed
 from core.palette import COLOURS
 from core.reporting.blocks import Block, Cell, Chart, KeyFigures, Row, Table, Text, key_figure, measure, share
-from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure
+from core.reporting.charts import DIAGONAL, OTHERS, PERCENT, UNIT, axis, estimates, figure, translucent
 from core.reporting.evaluation import bounds, histogram, measured
 from core.stats.estimate import TOO_FEW, Estimate
 from core.stats.rates import flag_worth
@@ -64,7 +64,7 @@ def diagram(model: str, result: SplitResult) -> Iterator[Block]:
         places, shares = [b.probability for b in found.bins], [b.fake for b in found.bins]
         trace = estimates(f"{stage} calibration" if result.uncalibrated else stage, places, shares, colour)
         trace["marker"]["size"] = [6 + 16 * math.sqrt(b.fake.count / found.ece.count) for b in found.bins]
-        trace["error_y"]["color"] = f"rgba{(*bytes.fromhex(colour[1:]), 0.35)}"
+        trace["error_y"]["color"] = translucent(colour, 0.35)
         traces.append(trace)
         edges = _logits if stage == "before" else bounds
         targets.append([measured(model, result.split, **edges(b.low, b.high)) for b in found.bins])

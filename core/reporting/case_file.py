@@ -7,7 +7,6 @@ import base64
 from datetime import UTC, datetime
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
 from core.audits.case import Case, CaseScore, gather_case
@@ -17,9 +16,9 @@ from core.errors import UsageError
 from core.imaging import edits
 from core.manifest.labels import LABEL_STATES, in_force, standing
 from core.reporting import evidence
+from core.reporting.templates import template
 from core.workspace import Workspace, replacing
 
-TEMPLATE = Path(__file__).with_name("case_file.html.jinja")
 SIDE = 1200  # of the embedded copy, which keeps the file small enough for an email
 LIMITS = (
     "A score supports a review; it proves nothing. It cannot show who made an image, or why.",
@@ -51,12 +50,9 @@ def write_case_file(workspace: Workspace, image: Path | int, model: str | None, 
 
 
 def case_html(workspace: Workspace, case: Case) -> bytes:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
     picture, score = case.picture, next(iter(case.scores), None)
     heat_map = picture and case.attention is not None and drawing.heat_map(picture.image, case.attention)
-    page = environment.from_string(TEMPLATE.read_text("utf-8")).render(
+    page = template("case_file").render(
         case=case,
         score=score,
         words=evidence,

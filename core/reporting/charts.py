@@ -27,6 +27,11 @@ def plain(text: str) -> str:
     return escape(text, quote=False)
 
 
+def translucent(colour: str, opacity: float) -> str:
+    """`colour` is written `#rrggbb`."""
+    return f"rgba{(*bytes.fromhex(colour[1:]), opacity)}"
+
+
 def figure(
     traces: Sequence[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 300, **layout: Any
 ) -> dict[str, Any]:

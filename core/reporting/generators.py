@@ -29,10 +29,9 @@ _LATEX = {
 
 
 def sentence(audit: GeneratorAudit) -> str:
-    first, unseen = audit.pooled[0], [c for c in audit.cells if c.unseen and c.auc.value is not None]
-    if not unseen:
+    first, worst = audit.pooled[0], _hardest(audit)
+    if worst is None:
         return "No fit was tested on both reals and a generator that it had not seen."
-    worst = min(unseen, key=lambda cell: cell.auc.value or 0)
     values = [pooled.auc.value or 0 for pooled in audit.pooled]
     seeds = f" Over {len(values)} seeds AUC runs from {min(values):.3f} to {max(values):.3f}."
     return (
@@ -134,9 +133,14 @@ def _latex(text: str) -> str:
     )
 
 
+def _hardest(audit: GeneratorAudit) -> MatrixCell | None:
+    unseen = (cell for cell in audit.cells if cell.unseen and cell.auc.value is not None)
+    return min(unseen, key=lambda cell: cell.auc.value or 0, default=None)
+
+
 def _opening(audit: GeneratorAudit) -> Iterator[Block]:
-    if unseen := [cell for cell in audit.cells if cell.unseen and cell.auc.value is not None]:
-        first, worst = audit.pooled[0], min(unseen, key=lambda cell: cell.auc.value or 0)
+    if worst := _hardest(audit):
+        first = audit.pooled[0]
         yield KeyFigures(
             [
                 key_figure("AUC on unseen generators", first.auc),
@@ -201,11 +205,15 @@ def _heat_map(audit: GeneratorAudit, metric: Metric) -> Chart:
     x = axis(
         "Tested on", type="category", categoryarray=list(map(plain, columns)), side="top", showgrid=False
     )
+    # The cells stay side by side, however wide the page is.
+    x |= {"range": [-0.5, len(columns) - 0.5], "scaleanchor": "y", "constrain": "domain"}
+    x |= {"constraintoward": "left", "tickangle": -35}
     y = axis(
         "Trained",
         type="category",
         categoryarray=list(map(plain, rows)),
         range=[len(rows) - 0.5, -0.5],
+        constrain="domain",
         showgrid=False,
     )
     drawing = figure([trace], x, y, 130 + 46 * len(rows))

@@ -1,7 +1,6 @@
 """The map as a figure, and the lasso that is drawn on it."""
 
 from collections.abc import Sequence
-from html import escape
 from math import ceil
 
 import cv2
@@ -14,6 +13,7 @@ from core.manifest.bins import bin_names
 from core.manifest.database import reading
 from core.manifest.filters import ImageRow
 from core.palette import COLOURS
+from core.reporting.charts import plain
 from core.review.similarity import MapView
 from core.stats.estimate import Array
 from core.wording import counted
@@ -68,9 +68,7 @@ def figure(workspace: Workspace, view: MapView, colour: str, lasso: Array) -> go
             scale = [COLOURS["real"], "#cccccc", COLOURS["fake"]]
             marker |= {"color": [i.probability for i in images], "colorscale": scale, "cmin": 0, "cmax": 1}
             marker["colorbar"] = {"title": "fake", "tickformat": ".0%"}
-        drawn.add_scatter(
-            x=xs, y=ys, mode="markers", marker=marker, name=escape(name, quote=False), hoverinfo="name"
-        )
+        drawn.add_scatter(x=xs, y=ys, mode="markers", marker=marker, name=plain(name), hoverinfo="name")
     if len(lasso):
         path = "M" + "L".join(f"{x},{y}" for x, y in lasso) + "Z"
         drawn.add_shape(

@@ -1,4 +1,4 @@
-"""The HTML templates of the report and of notebooks. They escape all text."""
+"""The HTML templates of the report, the case file and notebooks. They escape all text."""
 
 from functools import cache
 from pathlib import Path

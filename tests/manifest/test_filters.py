@@ -82,10 +82,6 @@ def test_a_subset_keeps_its_order_and_has_a_limit(ingested, monkeypatch):
     assert wanted == save_subset(ingested, [7, 3, 999, 5], "Three")
     rows = list_images(ingested, wanted, 10)
     assert [row.image_id for row in rows] == [7, 3, 5]
-    assert (
-        list_images(ingested, save_subset(ingested, [r.picture_id for r in rows], "", contents=True), 10)
-        == rows
-    )
     assert count_images(ingested, save_subset(ingested, [], "None")) == 0
     monkeypatch.setattr(subsets, "MAX_SUBSET", 2)
     with pytest.raises(UsageError, match="at most 2"):

@@ -1,8 +1,5 @@
 """Two models on the same images, and the import of another detector's scores."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import streamlit as st
 
 from core.audits.compare import measure_comparison, splits, stored_comparison
@@ -18,6 +15,7 @@ from workbench.widgets.filter_bar import choose
 from workbench.widgets.jobs import job_panel
 from workbench.widgets.results import show, shown_result
 from workbench.widgets.text import literal
+from workbench.widgets.uploads import as_file
 
 st.title("Compare")
 workspace = session.workspace()
@@ -29,12 +27,11 @@ with st.expander("Import another detector's scores"), st.form("import", border=F
         threshold = st.number_input("Its threshold", 0.0, 1.0, 0.5, format="%.3f", width=180)
         sent = st.form_submit_button("Import")
     if sent and upload:
-        with TemporaryDirectory() as folder:
-            (table := Path(folder, f"scores{Path(upload.name).suffix[:10]}")).write_bytes(upload.getvalue())
-            try:
+        try:
+            with as_file(upload) as table:
                 st.success(literal(import_predictions(workspace, table, name, threshold).sentence))
-            except FauxlensError as error:
-                st.error(without_commands(str(error).replace(str(table), upload.name))[0])
+        except FauxlensError as error:
+            st.error(without_commands(str(error))[0])
 
 if len(names := session.model_names()) < 2:
     st.info("Comparing needs two models. Train another, or import another detector's scores above.")

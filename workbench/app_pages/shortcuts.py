@@ -1,11 +1,9 @@
 """Whether file properties alone predict the label, and the matching that repairs it."""
 
 from dataclasses import asdict
-from html import escape
 
 import plotly.graph_objects as go
 import streamlit as st
-from plotly.colors import hex_to_rgb
 
 from core.audits.evaluation.measure import is_external
 from core.audits.robustness.audit import stored_formats
@@ -17,6 +15,7 @@ from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.reporting import formats
 from core.reporting import shortcuts as view
+from core.reporting.charts import plain, translucent
 from core.reporting.column_shortcuts import column_blocks
 from workbench.widgets import session
 from workbench.widgets.jobs import job_button, job_panel
@@ -84,20 +83,21 @@ def show_classes(prop: FileProperty) -> None:
     st.caption("Click a bar to see its images. Below: the counts for each generator and source.")
 
 
-def clear(label: str) -> str:
-    """A class's colour made transparent, so that a scale fades into a light or a dark page."""
-    return "rgba({}, {}, {}, 0)".format(*hex_to_rgb(COLOURS[label]))
-
-
 def show_origins(prop: FileProperty) -> None:
     largest = sorted(prop.distribution.spreads, key=lambda spread: -sum(spread.counts))[:MOST_ORIGINS]
     largest.sort(key=lambda spread: spread.label)
     sign = {"real": -1, "fake": 1}
     figure = go.Figure().add_heatmap(
-        y=[f"{escape(spread.origin, quote=False)} ({spread.label})" for spread in largest],
+        y=[f"{plain(spread.origin)} ({spread.label})" for spread in largest],
         z=[[sign[s.label] * count / sum(s.counts) for count in s.counts] for s in largest],
         text=[[f"{count:,}" if count else "" for count in spread.counts] for spread in largest],
-        colorscale=[(0, COLOURS["real"]), (0.5, clear("real")), (0.5, clear("fake")), (1, COLOURS["fake"])],
+        # Transparent in the middle, so that it fades into a light or a dark page.
+        colorscale=[
+            (0, COLOURS["real"]),
+            (0.5, translucent(COLOURS["real"], 0)),
+            (0.5, translucent(COLOURS["fake"], 0)),
+            (1, COLOURS["fake"]),
+        ],
         zmin=-1,
         zmax=1,
         texttemplate="%{text}",

@@ -3,15 +3,13 @@
 import io
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import streamlit as st
 
 from core.errors import FauxlensError
-from core.manifest.filters import ImageFilter, list_images
+from core.manifest.filters import list_images
 from core.manifest.labels import LABEL_STATES
-from core.reporting.blocks import Cell
+from core.reporting.blocks import count
 from core.reporting.review import describe_agreement, describe_import, describe_summary
 from core.review.exporting import NO_SCORE, export_decisions
 from core.review.importing import import_decisions
@@ -23,6 +21,7 @@ from workbench.widgets.gallery import gallery
 from workbench.widgets.jobs import job_panel, show_message
 from workbench.widgets.links import images_link, linked_table, review_link
 from workbench.widgets.text import literal
+from workbench.widgets.uploads import as_file
 
 STAGES = ("arrived", "flagged", "reviewed", "confirmed")
 EXAMPLES = 6
@@ -34,17 +33,13 @@ PICKED = {
 workspace = session.workspace()
 
 
-def linked(count: int, wanted: ImageFilter) -> Cell:
-    return (f"{count:,}", wanted) if count else "0"
-
-
 def show_causes(title: str, origin: str, rows: list[CauseCount], model: str | None) -> None:
     """A table of origins against causes, then examples of the commonest causes."""
     st.subheader(title, anchor=False)
     totals: Counter[str] = Counter()
     for row in rows:
         totals[row.cause] += row.images
-    cells = {(row.origin, row.cause): linked(row.images, row.wanted(model)) for row in rows}
+    cells = {(row.origin, row.cause): count(row.images, row.wanted(model)) for row in rows}
     causes = [cause for cause, _ in totals.most_common()]
     origins = dict.fromkeys(row.origin for row in rows)
     linked_table([origin, *causes], [[name, *(cells.get((name, c), "") for c in causes)] for name in origins])
@@ -61,15 +56,12 @@ def exported() -> bytes:
 
 
 def import_upload() -> None:
-    upload = st.session_state.decisions_table
-    with TemporaryDirectory() as folder:
-        table = Path(folder, "decisions").with_suffix(Path(upload.name).suffix)
-        table.write_bytes(upload.getvalue())
-        try:
+    try:
+        with as_file(st.session_state.decisions_table) as table:
             result = import_decisions(workspace, table, session.reviewer(), st.session_state.picked)
-            st.session_state.imported = (st.success, describe_import(result))
-        except FauxlensError as error:
-            st.session_state.imported = (st.error, str(error).replace(str(table), upload.name))
+        st.session_state.imported = (st.success, describe_import(result))
+    except FauxlensError as error:
+        st.session_state.imported = (st.error, str(error))
 
 
 st.title("Triage summary")
@@ -85,13 +77,11 @@ if found.states:
     by_state, by_reviewer, agreeing = st.container(key="row-totals").columns(3)
     with by_state:
         states = [
-            (LABEL_STATES[s], linked(n, replace(PICTURES, label_state=s))) for s, n in found.states.items()
+            (LABEL_STATES[s], count(n, replace(PICTURES, label_state=s))) for s, n in found.states.items()
         ]
         linked_table(("Outcome", "Images"), states)
     with by_reviewer:
-        people = [
-            (name, linked(n, replace(PICTURES, decided_by=name))) for name, n in found.reviewers.items()
-        ]
+        people = [(name, count(n, replace(PICTURES, decided_by=name))) for name, n in found.reviewers.items()]
         linked_table(("Reviewer", "Images"), people)
     with agreeing:
         st.markdown(literal(describe_agreement(found.agreement)))
@@ -112,7 +102,7 @@ if found.states and not found.causes:
 
 st.subheader("New images by week", anchor=False)
 stages = STAGES if model else ("arrived", "reviewed")
-weeks = [[w.start, *(linked(getattr(w, s), w.wanted(s, model)) for s in stages)] for w in found.weeks]
+weeks = [[w.start, *(count(getattr(w, s), w.wanted(s, model)) for s in stages)] for w in found.weeks]
 if weeks:
     linked_table(["Week of", *map(str.capitalize, stages)], weeks)
 else:
@@ -124,7 +114,6 @@ st.subheader("Decisions as CSV", anchor=False)
 download_button("Export decisions", exported, "decisions.csv", "text/csv")
 chosen = st.file_uploader(
     "Import an export, or any table with the columns decision and path",
-    ["csv", "tsv", "xlsx"],
     key="decisions_table",
     on_change=lambda: st.session_state.pop("imported", None),
     width=640,

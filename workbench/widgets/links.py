@@ -48,12 +48,10 @@ def open_images(wanted: ImageFilter) -> NoReturn:
     st.switch_page(BROWSE, query_params=wanted.to_params())
 
 
-def images_button(
-    label: str, workspace: Workspace, ids: Iterable[int], title: str, *, key: str, contents: bool = False
-) -> None:
-    """A button that opens any list of images, or of contents."""
+def images_button(label: str, workspace: Workspace, ids: Iterable[int], title: str, *, key: str) -> None:
+    """A button that opens any list of images."""
     if st.button(label, key=key, icon=":material/grid_view:"):
-        open_images(save_subset(workspace, ids, title, contents=contents))
+        open_images(save_subset(workspace, ids, title))
 
 
 def linked_table(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

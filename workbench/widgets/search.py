@@ -59,7 +59,9 @@ def searched(workspace: Workspace, wanted: ImageFilter) -> ImageFilter:
             "End the search", on_click=set_params, kwargs=clear, type="tertiary", icon=":material/close:"
         )
     offer_indexing(found.unindexed, "searched")
-    listed = save_subset(workspace, (match.image_id for match in found.matches), f"Nearest to {about}")
+    # A list outlives `forget`, so its title names no file.
+    title = f"Nearest to {about if example is None else f'image {example}'}"
+    listed = save_subset(workspace, (match.image_id for match in found.matches), title)
     return replace(wanted, subset=listed.subset)
 
 
