@@ -10,6 +10,7 @@ that each image got while its whole fold, and so its generator's family or its s
 import argparse
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,10 @@ from benchmarks.field import figures
 from benchmarks.public_images import LISTS
 from core.detectors import recipes
 from core.detectors.calibration import calibrate
-from core.detectors.protocol import Context, Detector, Example, Floats, labels
+from core.detectors.heads import principal_axes
+from core.detectors.probe import Probe
+from core.detectors.protocol import Context, Example, Floats, labels
+from core.features.extraction import extract
 from core.imaging import loader
 from core.imaging.hashes import pixel_hash
 from core.models import bundles, loading, thresholds
@@ -35,9 +39,14 @@ POLICY = "fpr:0.05"
 SETTINGS = {"start": "scratch", "origin_offsets": True, "edited_copies": 20_000, "penalties": [2.0]}
 
 
-def fit(examples: Sequence[Example], context: Context) -> Detector:
+def fit(examples: Sequence[Example], context: Context) -> Probe:
+    """`auto`'s head, with the axes that a model needs to start from it."""
     method, settings = recipes.configure("auto", SETTINGS)
-    return method.fit(settings, examples, [], context).detector
+    probe = method.fit(settings, examples, [], context).detector
+    assert isinstance(probe, Probe)
+    samples = [example.sample for example in examples]
+    features = extract(probe.config.extractor, samples, probe.config.jpeg_quality, context.cache_dir)
+    return replace(probe, axes=principal_axes(features))
 
 
 def held_out_logits(examples: Sequence[Example], folds: np.ndarray, context: Context) -> Floats:

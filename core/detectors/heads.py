@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 from core.detectors.protocol import Flags, Floats
 
 Features = NDArray[np.float32]
+Axes = NDArray[np.float16]  # half precision is enough, and halves what the package carries
 Names = NDArray[np.str_]
 Folds = NDArray[np.intp]
 # How much the changes weigh against the labels. More costs accuracy; with none, turning grey hides fakes.
 STEADINESS = 0.5
 # An origin's offset takes up half of its mean error once it has this many images.
 OFFSET_PENALTY = 12
+# What it costs to change an earlier head's scores on its own training images, beside changing its weights.
+# Chosen on the starter's folds: 3,000 loses accuracy on the user's images, and 0 loses it on all others.
+RETENTION = 300
+AXES = 128  # the variance along any further principal axis is too small for `RETENTION` to matter
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,20 @@ class TrainingTable:
 
 @dataclass(frozen=True)
 class Start:
-    """An earlier head's weights, and the deviation of each feature in its training set."""
+    """An earlier head's weights, and how the features varied in its training set: see `principal_axes`."""
 
     weights: Floats
     spread: Features
+    axes: Axes | None = None
+
+    def damped(self, rows: Features) -> Features:
+        """Standardised rows, shrunk along the axes so that a ridge penalty also holds the earlier scores."""
+        if self.axes is None:
+            return rows
+        axes = self.axes.astype(np.float32)
+        divisor = np.sqrt(1 + RETENTION * np.square(axes).sum(1))
+        removed = RETENTION / (divisor * (divisor + 1))  # (1 - 1 / divisor) / the axis's squared length
+        return np.asarray(rows - (rows @ axes.T * removed) @ axes)
 
 
 Head = Callable[[TrainingTable, Sequence[float]], tuple[Floats, Floats]]
@@ -61,7 +76,9 @@ def ridge(
 
     Each change is fitted to 0. Otherwise, where the fakes happen to be the larger files, the head
     learns that a clean picture is fake and flags cameras' photos.
-    With `start`, the penalty pulls towards that head's weights instead of towards zero.
+    With `start`, the penalty pulls towards that head's weights instead of towards zero. It pulls hardest
+    where that head's training images vary most, as in their subjects. So a user whose fakes all show food
+    teaches the head what marks those very images, and not that food is fake.
     With `offsets`, each origin has a penalised offset of its own during the fit (a random effect). That
     takes up what one origin's images merely share, such as their subject, which helps on new origins.
     """
@@ -82,8 +99,9 @@ def ridge(
     rows /= spread
     weight = np.r_[weight, np.full(pairs, STEADINESS * len(weight) / max(pairs, 1))]
     fit = Ridge(np.array(penalties), solver="cholesky", fit_intercept=False, copy_X=False)
-    fit.fit(rows, np.tile(targets[:, None], len(penalties)), weight)
-    weights = start.weights[:, None] + np.atleast_2d(fit.coef_).T.astype(float) / spread[:, None]
+    fit.fit(start.damped(rows), np.tile(targets[:, None], len(penalties)), weight)
+    moves = start.damped(np.atleast_2d(fit.coef_)).astype(float) / spread
+    weights = start.weights[:, None] + moves.T
     return weights, -centre @ weights
 
 
@@ -98,6 +116,13 @@ def moments(features: Features) -> tuple[Features, Features]:
     """Each feature's mean and deviation; the floor keeps a nearly constant one from being blown up."""
     spread = features.std(0)
     return features.mean(0), spread + np.float32(0.01 * spread.mean() + 1e-6)
+
+
+def principal_axes(features: Features) -> Axes:
+    """The main axes of the rows as `ridge` standardises them. Each is as long as the deviation along it."""
+    centre, spread = moments(features)
+    variances, axes = np.linalg.eigh(np.cov((features - centre) / spread, rowvar=False) / len(centre))
+    return np.asarray((axes[:, -AXES:] * np.sqrt(variances[-AXES:].clip(0))).T, np.float16)
 
 
 def balance(fake: Flags, origins: Names) -> Floats:

@@ -1,7 +1,7 @@
 """A linear head on frozen backbones: the method behind `auto` and `dinov2`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from typing import Any, Literal
@@ -47,8 +47,10 @@ CLIP_CHOICES = {
 FAR = 1.25
 # A few held-out origins cannot tell penalties apart whose errors (1 - AUC) are within this factor.
 AS_GOOD = 1.15
-# With less, a head that starts from the starter gains nothing on the user's origins and loses on others.
-ADAPTING_PENALTIES = (1.0, 3.0, 10.0)
+# Chosen on the starter's folds. With less, a head gains nothing on the user's origins and loses on others.
+ADAPTING_PENALTIES = (0.3, 1.0, 3.0)
+# A smaller penalty must gain more AUC than this. With ten images a class, one pair put in order gains 0.01.
+WORTH_MOVING = 0.0099
 
 
 class BackboneSettings(Strict):
@@ -109,6 +111,8 @@ class Probe:
     weights: Floats
     centre: Features
     spread: Features
+    axes: heads.Axes | None = None
+    """Its training set's `heads.principal_axes`. Only `adapt` reads them, so only the starter has them."""
 
     def score(self, samples: Sequence[Sample], context: Context) -> Output:
         features = extract(self.config.extractor, samples, self.config.jpeg_quality, context.cache_dir)
@@ -137,6 +141,7 @@ class Probe:
 
     def state(self) -> tuple[dict[str, Any], Tensors]:
         arrays: Tensors = {"weights": self.weights, "centre": self.centre, "spread": self.spread}
+        arrays |= {} if self.axes is None else {"axes": self.axes}
         return self.config.model_dump(mode="json"), arrays
 
 
@@ -177,23 +182,21 @@ def fit(
 def adapt(start: Probe, settings: ProbeSettings, train: Sequence[Example], context: Context) -> Fitted:
     """Correct another probe's head where it errs on `train`.
 
-    The penalty sets how far the head moves. It is the one with the least squared error on held-out groups,
-    since on a few images many penalties have the same AUC.
+    The penalty sets how far the head moves. It is the largest that does about as well as any on held-out
+    groups, because those cannot show what a longer move loses on other origins.
     """
     quality = typical_quality(train, context) if settings.equalise else None
     table = _table(train, start.config.extractor, quality, settings, context)
-    origin = heads.Start(start.weights, start.spread)
+    origin = heads.Start(start.weights, start.spread, start.axes)
     head = partial(heads.ridge, start=origin, offsets=settings.origin_offsets)
     penalties = settings.penalties if "penalties" in settings.model_fields_set else ADAPTING_PENALTIES
     penalty, unseen, history = max(penalties), None, []
     if (folds := group_folds(table.fake, groups(train), context.seed)) is not None:
         logits = heads.out_of_fold(head, table, penalties, folds).T
-        errors = np.square(logits - np.where(table.fake, 1, -1)) @ heads.balance(table.fake, table.origins)
-        penalty, unseen = penalties[errors.argmin()], logits[errors.argmin()]
-        history = [
-            {"penalty": tried, "auc": auc_value(scores, table.fake)}
-            for tried, scores in zip(penalties, logits, strict=True)
-        ]
+        aucs = [auc_value(scores, table.fake) for scores in logits]
+        history = [{"penalty": tried, "auc": auc} for tried, auc in zip(penalties, aucs, strict=True)]
+        penalty = max(row["penalty"] for row in history if row["auc"] >= max(aucs) - WORTH_MOVING)
+        unseen = logits[penalties.index(penalty)]
     coefficients, biases = head(table, [penalty])
     reach = max(start.config.reach, _reach(table.features, start.centre, start.spread))
     config = ProbeConfig(
@@ -203,14 +206,14 @@ def adapt(start: Probe, settings: ProbeSettings, train: Sequence[Example], conte
         bias=biases[0],
         reach=reach,
     )
-    return Fitted(replace(start, config=config, weights=coefficients[:, 0]), unseen, history)
+    return Fitted(Probe(config, coefficients[:, 0], start.centre, start.spread), unseen, history)
 
 
 def restore(config: dict[str, Any], tensors: Tensors) -> Probe:
-    arrays = [tensors[name] for name in ("weights", "centre", "spread")]
-    if len({array.shape for array in arrays}) > 1 or arrays[0].ndim != 1:
+    head, centre, spread = (tensors[name] for name in ("weights", "centre", "spread"))
+    if head.ndim != 1 or not head.shape == centre.shape == spread.shape:
         raise ValueError("the head's arrays differ in shape")
-    probe = Probe(ProbeConfig.model_validate(config), *arrays)
+    probe = Probe(ProbeConfig.model_validate(config), head, centre, spread, tensors.get("axes"))
     for backbone in probe.config.extractor.backbones:
         if backbone.weights:
             weights.check(backbone.weights)

@@ -35,4 +35,21 @@ def test_a_cue_that_degrading_changes_is_ignored_even_where_it_predicts_the_labe
         0
     ]
     assert plain[1] > 2 * plain[0]
-    assert abs(steady[1]) < 0.25 * steady[0]
+    # By hand: the changes add half of 6² to the second cue's variance of 1, so its weight of 3 falls to 3/19.
+    assert steady[1] / steady[0] == pytest.approx([3 / 19], abs=0.03)
+
+
+def test_a_started_head_also_pays_for_changing_the_scores_of_the_earlier_training_images():
+    random, fake = np.random.default_rng(0), np.arange(30) % 2 == 1
+    earlier = (random.normal(size=(200, 6)) @ random.normal(size=(6, 6))).astype(np.float32)
+    features = (random.normal(size=(30, 6)) + fake[:, None]).astype(np.float32)
+    start = heads.Start(random.normal(size=6), heads.moments(earlier)[1], heads.principal_axes(earlier))
+    table = heads.TrainingTable(features, fake, fake.astype(str), np.zeros(30, bool), features[:0])
+    rows, penalty = features - features.mean(0), 0.3
+    # The normal equations of: squared errors + penalty * (squared move + RETENTION * variance of the change).
+    cost = np.diag(6 * start.spread**2) + heads.RETENTION * np.cov(earlier, rowvar=False)
+    errors = np.where(fake, 1, -1) - rows @ start.weights
+    move = np.linalg.solve(rows.T @ rows + penalty * cost, rows.T @ errors)
+    assert heads.ridge(table, [penalty], start=start)[0][:, 0] == pytest.approx(
+        start.weights + move, abs=1e-3
+    )

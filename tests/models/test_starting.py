@@ -96,3 +96,10 @@ def test_a_started_head_learns_the_new_sign_and_keeps_the_old_one():
     start = heads.Start(np.array([1.0, 0.0]), np.ones(2, np.float32))
     [old, new], [forgotten, _] = (heads.ridge(table, [1.0], start=given)[0] for given in (start, None))
     assert old > 0.8 and new > 1 and forgotten < 0
+
+
+def test_a_head_moves_further_only_where_its_held_out_images_gain(workspace, image_tree, tmp_path):
+    """This starter already ranks the user's images perfectly, so every penalty ties."""
+    card = registry.card(workspace, train(prepared(workspace, image_tree(tmp_path / "mine", COUNTS))).model)
+    assert [row["auc"] for row in card.history] == [1, 1, 1]
+    assert card.detector["penalties"] == [max(probe.ADAPTING_PENALTIES)]
