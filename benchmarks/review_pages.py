@@ -7,18 +7,14 @@ and one image in six is made unlabelled. `--copies 9` repeats every row nine tim
 """
 
 import argparse
-import shutil
 import sqlite3
 import statistics
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import Page, sync_playwright
-
-from benchmarks.server import workbench
+from benchmarks.server import appear, browser_page, workbench
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.manifest.database import create
@@ -89,21 +85,8 @@ def prepare(folder: Path, workspace: Workspace, copies: int) -> int:
         return int(manifest.execute("SELECT count(*) FROM images").fetchone()[0])
 
 
-def appear(page: Page, selector: str) -> None:
-    """Wait by quick polling; Playwright's own waiting backs off to half a second."""
-    deadline = time.monotonic() + 120
-    while not page.locator(selector).count():
-        if time.monotonic() > deadline:
-            sys.exit(f"{page.url} never showed {selector}")
-        time.sleep(0.02)
-
-
 def measure(url: str) -> None:
-    with sync_playwright() as playwright:
-        chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
-        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_page()
-        page.set_viewport_size({"width": 1440, "height": 900})
-        page.set_default_timeout(120_000)
+    with browser_page() as page:
         page.goto(f"{url}/review")
         page.locator(CARD).first.wait_for()
         print(f"{'page':48} from a link   in a new tab   (seconds, median of 3)")

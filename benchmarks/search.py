@@ -11,12 +11,13 @@ import sqlite3
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from benchmarks import scale_manifest
 from benchmarks.measure import fauxlens, header, row
+from benchmarks.server import appear, browser_page, workbench
 from core.curation.search.index import open_index
 from core.curation.search.query import search
 from core.curation.splits.look_alikes import look_alike_pairs
@@ -33,7 +34,30 @@ def timed(title: str, call: Callable[[], object], repeats: int = 5) -> None:
         wall, processor = time.perf_counter(), time.process_time()
         call()
         seconds.append((time.perf_counter() - wall, time.process_time() - processor))
-    row(title, *(f"{statistics.median(column):.2f}" for column in zip(*seconds, strict=True)))
+    row(title, *_medians(seconds))
+
+
+def in_browse(workspace: Workspace, texts: Iterator[str]) -> None:
+    """From the Enter key until the tiles of the result are on the page."""
+    with workbench(workspace.root) as (url, server), browser_page() as page:
+        page.goto(f"{url}/browse")
+        appear(page, ".tile")
+        times = []
+        for text in itertools.islice(texts, 6):
+            appear(page, "[data-test-script-state=notRunning]")
+            page.wait_for_timeout(2000)
+            page.get_by_role("textbox", name="Search by what images show").fill(text)
+            page.locator(".tile").evaluate_all("tiles => tiles.forEach(tile => tile.dataset.old = '')")
+            wall, processor = time.perf_counter(), sum(server.cpu_times()[:2])
+            page.keyboard.press("Enter")
+            appear(page, ".tile:not([data-old])")
+            times.append((time.perf_counter() - wall, sum(server.cpu_times()[:2]) - processor))
+    row("in Browse, the server's first search", *(f"{seconds:.2f}" for seconds in times[0]))
+    row("in Browse, later searches", *_medians(times[1:]))
+
+
+def _medians(times: list[tuple[float, float]]) -> list[str]:
+    return [f"{statistics.median(column):.2f}" for column in zip(*times, strict=True)]
 
 
 def main() -> None:
@@ -60,6 +84,7 @@ def main() -> None:
             "look-alikes of 1,000 new images", lambda: list(look_alike_pairs(index, new, index.pictures)), 1
         )
         row("`fauxlens search TEXT`", f"{fauxlens(workspace.root, 'search', next(texts)).seconds:.2f}", "")
+        in_browse(workspace, texts)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from benchmarks.server import workbench
+from benchmarks.server import chromium, workbench
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions, add_root
@@ -166,8 +166,7 @@ def workbench_server():
 
 @pytest.fixture(scope="module")
 def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not found:
+    if not (found := chromium()):
         pytest.skip("there is no Chromium on PATH, so the browser tests cannot run")
     from playwright.sync_api import expect, sync_playwright
 
