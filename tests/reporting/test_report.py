@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from core.errors import UsageError
 from core.manifest.database import writing
@@ -20,9 +21,11 @@ def test_the_report_opens_offline_and_names_stay_text(held_out, external, page, 
     page.goto(path.as_uri())
     assert (requests, errors) == ([path.as_uri()], [])
     assert page.locator(".verdict").inner_text().startswith("Do not rely on this model")
-    assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() > 5
+    figures = page.locator("figure").count()
+    assert figures > 5
+    expect(page.locator(".js-plotly-plot")).to_have_count(figures)
     assert page.locator("td", has_text=HOSTILE).count() == 2
-    assert page.locator("svg text", has_text=HOSTILE).count() == 1
+    expect(page.locator("svg text", has_text=HOSTILE)).to_have_count(1)
     assert page.locator("img, svg a").count() == 0
 
 

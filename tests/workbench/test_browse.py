@@ -41,6 +41,7 @@ def heading(page, text):
 
 
 def choose(page, label, *options):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     page.get_by_role("combobox", name=label).click()
     for option in options:
         page.get_by_role("option", name=option, exact=True).click()

@@ -3,10 +3,12 @@
 import csv
 import io
 import itertools
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -22,7 +24,7 @@ from tests.review.made_up import MODEL, images, predict, say
 
 SOURCES = {"keys": 8, "reload": 8, "fast": 60, "pair": 30, "grid": 100, "clash": 2, "map": 6, "gone": 2}
 SOURCES |= {"unnamed": 8, "spelling": 2, "leave": 2, "preload": 3, "draft": 2, "picker": 12}
-SOURCES |= {"sorted": 2}
+SOURCES |= {"sorted": 2, "focus": 2}
 HOSTILE = "=1+1 **bold** [link](x) <img src=x onerror=alert(1)> :smile: $x$"
 ODD = "=1+1 __bold__ [link](x) `code` $x$" + (
     "" if sys.platform == "win32" else " <img src=x onerror=alert(1)>"
@@ -248,12 +250,11 @@ def test_triage_shows_the_originals_own_pixels(page, url, workspace):
     press(page, "s")
     assert press(page, "z") == png.sha256
     expect(page.locator(".badge")).to_contain_text("1:1")
-    original, viewer = np.asarray(Image.open(png.path)), page.locator(".viewer").bounding_box()
-    box = page.locator(".viewer img").bounding_box()
-    clip = {"x": round(viewer["x"]) + 20, "y": round(box["y"]), "width": 500, "height": 200}
-    left = clip["x"] - round(box["x"])
-    screen = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB"))
-    assert np.array_equal(screen, original[:, left : left + 500])
+    original = np.asarray(Image.open(png.path))
+    screen = np.asarray(Image.open(io.BytesIO(page.locator(".viewer").screenshot())).convert("RGB"))
+    middle = screen[len(screen) // 2 - 30 :, 50:][:60, :400]  # sought, since the page's layout may still move
+    left, top = cv2.minMaxLoc(cv2.matchTemplate(original, middle, cv2.TM_SQDIFF))[2]
+    assert np.array_equal(middle, original[top : top + 60, left : left + 400])
 
 
 def test_a_file_that_has_changed_cannot_be_labelled_unseen(page, url, workspace, photo, decisions):
@@ -302,7 +303,7 @@ def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url
     page.get_by_role("option", name="alpha (6)").click()
     page.keyboard.press("Escape")
     expect(page.get_by_role("heading", name="6 images")).to_be_visible()
-    assert page.url == f"{url}/browse?generator=alpha"
+    expect(page).to_have_url(f"{url}/browse?generator=alpha")
     page.get_by_role("link", name="Unusable files: 1").click()
     expect(page.locator(".linked")).to_contain_text("empty file")
 
@@ -317,7 +318,10 @@ def test_names_and_notes_stay_text_on_pages_and_in_the_export(page, url, workspa
     ):
         visit(page, url, address)
         expect(page.get_by_text(ODD).first).to_be_visible()
-        assert text in "".join(page.locator("p, td").all_inner_texts()).replace("\u2060", "")
+        spelt = re.compile(
+            "\u2060?".join(map(re.escape, text))
+        )  # word joiners keep Markdown from making links
+        expect(page.locator("p, td").filter(has_text=spelt).first).to_be_visible()
         expect(page.locator("img[src=x], a[href=x], .katex, strong:text-is('bold')")).to_have_count(0)
     with page.expect_download() as download:
         page.get_by_role("button", name="Export decisions").click()
@@ -435,7 +439,7 @@ def test_keys_work_after_a_picker_or_escape(page, url, decisions):
     def decide(done):
         expect(page.locator("[role=listbox], [role=dialog]")).to_have_count(0)
         press(page, "r")
-        expect(page.locator(".progress")).to_contain_text(f"{done} done", timeout=10_000)
+        expect(page.locator(".progress")).to_contain_text(f"{done} done")
 
     visit(page, url, "review?queue=false_positives&source=picker")
     on_screen(page)
@@ -468,4 +472,22 @@ def test_keys_work_after_a_picker_or_escape(page, url, decisions):
     page.get_by_role("option", name="default").click()
     expect(page.get_by_role("option", name="default")).to_have_count(0)
     page.keyboard.press("a")
-    expect(page.locator(".chosen")).to_have_text("12 selected", timeout=10_000)
+    expect(page.locator(".chosen")).to_have_text("12 selected")
+
+
+def test_a_key_counts_even_before_a_text_box_has_lost_the_focus(page, url, decisions):
+    visit(page, url, "review?queue=false_positives&source=focus")
+    seen = on_screen(page)
+    box = page.get_by_role("textbox", name="Reviewer")
+    box.click()
+    box.evaluate(  # both in one frame, as on a busy computer
+        """box => ["Escape", "r"].forEach(key => ["keydown", "keyup"].forEach(
+            type => box.dispatchEvent(new KeyboardEvent(type, {key, bubbles: true, cancelable: true}))))"""
+    )
+    saved(page)
+    assert decisions("focus") == [(seen, "real")]
+    on_screen(page)
+    box.click()
+    page.keyboard.type("fx")
+    expect(box).to_have_value(re.compile("fx"))
+    expect(page.locator(".progress")).to_have_text("1 done, 1 left")

@@ -52,7 +52,8 @@ def test_browse_searches_by_text_within_a_filter_and_by_example_from_a_card(page
     page.keyboard.press("Enter")
     expect(page.get_by_text("The nearest 84 of 84 images to")).to_be_visible()
     expect(page.locator(".tile[title*=kennel] + .tile[title*=garage]")).to_have_count(1)
-    assert "kennel" in page.locator(".tile").first.get_attribute("title") and "text=dog" in page.url
+    expect(page.locator(".tile[title*=kennel]:first-child")).to_be_visible()
+    page.wait_for_url("**text=dog*")
     page.goto(f"{url}/review?queue=filter&generator=alpha")
     page.goto(f"{url}/{page.get_by_role('link', name='Find similar').get_attribute('href')}")
     expect(page.get_by_text("The nearest 88 of 88 images to")).to_be_visible()
@@ -66,7 +67,7 @@ def test_a_theme_is_found_by_a_button_and_opens_as_a_queue(page, url):
     expect(page.get_by_role("heading", name="False positives: dogs")).to_be_visible(timeout=180_000)
     page.get_by_role("link", name="Review 24 false positives").click()
     expect(page.locator(".viewer img")).to_be_visible()
-    assert "queue=filter" in page.url and "outcome=false_positive" in page.url
+    page.wait_for_url(lambda address: "queue=filter" in address and "outcome=false_positive" in address)
 
 
 def test_inspect_keeps_its_image_in_the_url_and_gives_the_case_file(page, url, workspace):
@@ -88,6 +89,8 @@ def test_the_map_keeps_its_lasso_and_shows_new_images(page, url, workspace, fold
     map_result(workspace).replace(lambda: MapLayout([i.picture_id for i in left + right], places))
     page.goto(f"{url}/map?label=real")
     expect(page.get_by_text("The map shows all 84 images")).to_be_visible()
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator(".legendtext").first).to_be_visible()
     box = page.locator(".nsewdrag").bounding_box()
     for index, (x, y) in enumerate([(0.5, 0.01), (0.01, 0.01), (0.01, 0.99), (0.5, 0.99)]):
         page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"], steps=3)

@@ -86,6 +86,7 @@ class LabellingComponent {
     const options = { capture: true, signal: this.listeners.signal };
     addEventListener("keydown", (event) => this.pressed(event), options);
     for (const type of ["keyup", "click"]) addEventListener(type, (event) => this.leaveInput(event), options);
+    for (const type of ["pointerdown", "input"]) addEventListener(type, () => (this.inputDone = false), options);
     addEventListener("beforeunload", (event) => this.outbox.late && event.preventDefault(), options);
     this.timer = setInterval(() => this.retry(), 250);
     for (const name of ["reviewer", "browser"].filter((name) => data[name])) {
@@ -166,6 +167,7 @@ class LabellingComponent {
   leaveInput(event) {
     const chosen = event.type === "click" && event.target.closest?.("[role=option]") && !event.composedPath().includes(this.root);
     if (!chosen && !["Enter", "Escape"].includes(event.key)) return;
+    this.inputDone ||= Boolean(chosen);
     const leave = () => document.activeElement?.matches("input:not([aria-expanded=true])") && document.activeElement.blur();
     requestAnimationFrame(leave); // a picker takes the focus back when its list closes
   }
@@ -173,7 +175,11 @@ class LabellingComponent {
   pressed(event) {
     const target = event.composedPath()[0];
     if (target.matches?.(".note") && ["Enter", "Escape"].includes(event.key) && !event.isComposing) target.blur();
-    const typing = target.matches?.("input, textarea, select, [contenteditable]");
+    // On a busy computer, the next key can come before `leaveInput` has taken the focus away.
+    if (event.key === "Tab") this.inputDone = false;
+    const stale = this.inputDone && target.matches?.("input") && !this.root.contains(target);
+    if (["Enter", "Escape"].includes(event.key) && !event.isComposing) this.inputDone = true;
+    const typing = !stale && target.matches?.("input, textarea, select, [contenteditable]");
     if (typing || document.querySelector("[role=dialog], [role=listbox]") || event.altKey) return;
     const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
     if ([" ", "enter"].includes(key) && target.matches?.("a, button")) return;
@@ -187,6 +193,7 @@ class LabellingComponent {
       ...this.keys(event),
     }[key];
     if (!act) return;
+    if (stale) target.blur();
     event.preventDefault();
     event.stopImmediatePropagation(); // R and C are Streamlit's own shortcuts too
     if (!event.repeat || (this.repeatsArrows && key.startsWith("arrow"))) act(); // a held key decides once
