@@ -15,6 +15,7 @@ from sqlalchemy.dialects.sqlite import insert
 from core.curation.duplicates.clusters import Duplicates, duplicates, recluster
 from core.curation.duplicates.hash_search import RADIUS, Positions, close_pairs
 from core.curation.duplicates.poses import Guess, Pose
+from core.curation.duplicates.screening import screen
 from core.curation.duplicates.thumbnails import describe, thumbnails
 from core.manifest.database import reading, writing
 from core.manifest.tables.curation import Compared
@@ -151,7 +152,9 @@ def _edit_guesses(workspace: Workspace, ids: Ids, new: NDArray[np.bool_]) -> Ite
             for chunk in _chunks(indexed, "Indexing images"):
                 index.add(chunk, thumbnails(workspace, chunk))
             for chunk in _chunks(asking, "Searching for edited copies"):
-                yield list(index.search(chunk, thumbnails(workspace, chunk)))
+                guesses = list(index.search(chunk, thumbnails(workspace, chunk)))
+                named = np.unique([guess[:2] for guess in guesses])
+                yield screen(guesses, dict(zip(named.tolist(), thumbnails(workspace, named), strict=True)))
 
 
 def _chunks(rows: Ids, title: str) -> Iterator[Ids]:

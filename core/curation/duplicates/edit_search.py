@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.curation.duplicates.faiss_index import FaissIndex, faiss_index
-from core.curation.duplicates.poses import ALL, MIDDLE, TURNS, Guess, Pose, Window, turned
+from core.curation.duplicates.poses import ALL, MIDDLE, TURNS, Guess, Pose, Window, span_cosines, turned
 
 Thumbnails = NDArray[np.uint8]  # pictures x side x side
 
@@ -103,14 +103,7 @@ def _projection(views: tuple[tuple[Window, int], ...], side: int) -> NDArray[np.
     weights = np.hypot(down, across)[:, None, None]
     columns = []
     for window, turn in views:
-        rows = _cosines(down, window.top, window.height, side)[:, :, None]
-        waves = weights * rows * _cosines(across, window.left, window.width, side)[:, None, :]
+        rows = span_cosines(down, window.top, window.height, side)[:, :, None]
+        waves = weights * rows * span_cosines(across, window.left, window.width, side)[:, None, :]
         columns.append(turned(waves, turn if turn >= 4 else -turn).reshape(DIMENSIONS, -1))
     return np.concatenate(columns).T.astype(np.float32)
-
-
-def _cosines(frequencies: NDArray[np.int64], start: float, length: float, side: int) -> NDArray[np.float64]:
-    """Each cosine over the span, integrated over each pixel."""
-    edges = np.clip((np.linspace(0, 1, side + 1) - start) / length, 0, 1)
-    integrals = edges * np.sinc(frequencies[:, None] * edges)
-    return np.asarray(np.diff(integrals) * np.where(frequencies, 2**0.5, 1)[:, None])

@@ -77,3 +77,12 @@ Guess = tuple[int, int, Pose]
 def turned(pictures: NDArray[Any], turn: int) -> NDArray[Any]:
     """One of the eight ways to turn and mirror the last two axes."""
     return np.rot90(pictures[..., ::-1] if turn >= 4 else pictures, turn, axes=(-2, -1))
+
+
+def span_cosines(
+    frequencies: NDArray[np.int64], start: float, length: float, side: int
+) -> NDArray[np.float64]:
+    """Each cosine over a span of one side, integrated over each pixel."""
+    edges = np.clip((np.linspace(0, 1, side + 1) - start) / length, 0, 1)
+    integrals = edges * np.sinc(frequencies[:, None] * edges)
+    return np.asarray(np.diff(integrals) * np.where(frequencies, 2**0.5, 1)[:, None])
