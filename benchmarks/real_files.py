@@ -43,7 +43,7 @@ def command(arguments: list[str], step: SynchronizedString) -> None:
 
     def note(title: str, done: int, total: int | None) -> None:
         if not title.endswith("."):  # a sentence is a message, not a step
-            step.value = title.encode()[:TITLE_BYTES]
+            step.value = title.partition(" (")[0].encode()[:TITLE_BYTES]
 
     sys.argv[1:], sys.stdout = arguments, sys.stderr
     with listening(note):

@@ -3,6 +3,7 @@
     python -m benchmarks.scale 100000
     python -m benchmarks.scale 1000000 --workspace DIR    keeps it; `--pages-only` then reuses it
 
+Its rows have no files; `benchmarks.real_files` measures the steps that read them.
 Each step is a whole `fauxlens` process. A page is timed in Chromium from the click in the menu until its
 script has finished; its CPU time and memory are the server's.
 """
