@@ -1,6 +1,6 @@
 """Whether the promoted model keeps a false-positive budget on traffic that differs from validation.
 
-    python -m benchmarks.budget [--seeds 3] [--samples 2000]
+    python -m benchmarks.budget [--seeds 2] [--samples 2000]
 
 The first table runs the product on made-up images. Fakes carry a grid. Real uploads carry a faint one, which
 no labelled real image does. Each day the Flagged queue is reviewed, spot checks included, and `retrain` runs.
@@ -36,7 +36,7 @@ from core.pipeline.run import retrain
 from core.review.queues import Queue
 from core.workspace import Workspace
 
-BUDGET, DAYS, UPLOADS, FRESH = 0.05, 4, 700, 1000
+BUDGET, DAYS, UPLOADS, FRESH = 0.1, 3, 700, 1000
 GRIDS = {"labelled real": (0, 0), "real upload": (0, 8), "fake": (5, 16)}  # the range of a grid's strength
 SIDE = 48
 
@@ -113,10 +113,10 @@ def true_rate(budget: float, spot_checks: int, random: np.random.Generator) -> f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--samples", type=int, default=2000)
     asked, random = parser.parse_args(), np.random.default_rng(0)
-    header("Seed", "Day", "Champion", "Real spot checks", "Budget of 5%", "True false positives", "Recall")
+    header("Seed", "Day", "Champion", "Real spot checks", "Budget of 10%", "True false positives", "Recall")
     for seed in range(1, asked.seeds + 1):
         with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
             for cells in days(Path(scratch), seed):

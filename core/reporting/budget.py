@@ -35,7 +35,7 @@ def sentence(model: str, card: Card, limit: BudgetLimit) -> str:
             f"There are too few spot checks to show that {model} keeps {budget}. It takes "
             f"{counted(limit.needed, 'real one')} outside the test set, and the workspace has "
             f"{have:,}{grouped}. Until then, the threshold must pass all of them, and the real validation "
-            "images stand in for your traffic."
+            "images stand in for your traffic. Reviewing a queue of new images adds spot checks."
         )
     return f"{finding} {_threshold(card, limit)}"
 
