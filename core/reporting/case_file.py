@@ -36,7 +36,9 @@ def case_file_name(case_name: str) -> str:
     return f"case-{Path(case_name).stem[:100]}.html"
 
 
-def write_case_file(workspace: Workspace, image: Path | int, model: str | None, output: Path | None) -> Path:
+def write_case_file(
+    workspace: Workspace, image: str | Path | int, model: str | None, output: Path | None
+) -> Path:
     """By default it is `case-NAME.html` in the current folder."""
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"A case file is HTML, and {output} does not end in .html; choose another name.")

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from core.errors import UnreadableImageError
-from core.imaging.containers import read_bytes, read_unchanged
+from core.errors import FauxlensError
+from core.imaging.containers import read_unchanged
 from core.imaging.display import thumbnail
 from core.palette import COLOURS
 from core.reporting.blocks import Block
@@ -36,11 +36,9 @@ def _tiles(images: pd.DataFrame) -> Iterator[dict[str, str]]:
         if isinstance(probability := row.get("probability"), float):
             facts.append(f"P(fake) {probability:.2f}")
         try:
-            data, media_type = thumbnail(
-                read_unchanged(path, row["sha256"]) if "sha256" in row else read_bytes(path)
-            )
+            data, media_type = thumbnail(read_unchanged(path, row.get("sha256")))
             source = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-        except UnreadableImageError as error:
+        except FauxlensError as error:
             facts.append(str(error))
         colour = COLOURS.get(row.get("label"), COLOURS[None])
         yield {"source": source, "colour": colour, "caption": ", ".join(map(str, filter(None, facts)))}

@@ -18,6 +18,7 @@ from core.manifest.database import reading
 from core.manifest.filters import ImageFilter, images_query
 from core.manifest.pictures import content_bytes, files
 from core.manifest.tables.images import OK, Content, Image
+from core.storage.locations import absolute
 from core.workspace import Workspace
 
 MOST_MATCHES = 10_000
@@ -89,7 +90,7 @@ def _query(workspace: Workspace, text: str, like: QueryImage | None) -> Vectors:
         if isinstance(like, Pillow.Image):
             return _embedding(loader.decode(edits.encode(like, "TIFF")))
         if isinstance(like, str | Path):
-            return _embedding(loader.load(str(Path(like).expanduser())))
+            return _embedding(loader.load(absolute(like)))
         return _of_image(workspace, int(like))
     except UnreadableImageError as error:
         raise UsageError(f"Cannot search by the image {like}: {error}.") from None
