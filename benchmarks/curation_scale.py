@@ -47,12 +47,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with (table := Path(scratch, "metadata.csv")).open("wb") as stream:
             for start in range(0, ROWS, CHUNK):
-                options = pyarrow.csv.WriteOptions(include_header=not start)
-                pyarrow.csv.write_csv(genimage_like(start, min(CHUNK, ROWS - start)), stream, options)
+                layout = pyarrow.csv.WriteOptions(include_header=not start)
+                pyarrow.csv.write_csv(genimage_like(start, min(CHUNK, ROWS - start)), stream, layout)
         Path(scratch, "fauxlens.toml").write_text('[split]\nhold_out = ["Midjourney"]\n')
         header(f"Command, {ROWS:,} rows", "Seconds", "Peak MB")
-        for command in ("audit shortcuts", "match"):
-            measured = fauxlens(Path(scratch), *command.split(), "--metadata", table)
+        for command, options in {"audit shortcuts": (), "match": ("--output", f"{scratch}/plan.csv")}.items():
+            measured = fauxlens(Path(scratch), *command.split(), "--metadata", table, *options)
             row(f"`{command}`", f"{measured.seconds:.1f}", f"{measured.megabytes:,.0f}")
 
 

@@ -66,8 +66,6 @@ def _numbers(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, columns=[name for name in PROPERTIES if name in columns])
 
 
-# These fits are too small to share out: OpenMP's threads would spend their time waiting for each other.
-@_THREADS.wrap(limits=1, user_api="openmp")
 def _predict(
     known: NDArray[np.float64], fake: NDArray[np.bool_], asked: NDArray[np.float64]
 ) -> NDArray[np.float64]:
@@ -76,4 +74,6 @@ def _predict(
         max_iter=15, learning_rate=0.4, min_samples_leaf=5, l2_regularization=1, early_stopping=False
     )
     prior = np.log(fake.sum() / (~fake).sum())
-    return np.asarray(np.round(trees.fit(known, fake).decision_function(asked) - prior, 5))
+    # The fit is too small to share out: OpenMP's threads would spend their time waiting for each other.
+    with _THREADS.limit(limits=1, user_api="openmp"):
+        return np.asarray(np.round(trees.fit(known, fake).decision_function(asked) - prior, 5))
