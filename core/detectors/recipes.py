@@ -31,6 +31,7 @@ RECIPES: dict[str, Recipe] = {
         },
     ),
     **reference.RECIPES,
+    # On part of CIFAKE's train folder, joining the two cut 1 - AUC by a third against `tiny` alone.
     "thumbnails": Recipe(
         "ensemble",
         "What `auto` trains on thumbnails: `tiny` and `tiny-probe`, which err on different images.",

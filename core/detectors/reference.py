@@ -3,6 +3,9 @@
 from core.detectors.protocol import Recipe
 
 RECIPES = {
+    # Chosen on CIFAKE's train folder alone. Two stages instead of three, or a fine-tuned DINOv2-Small, lose
+    # about a point of accuracy; `mirror` adds 0.1 to 0.4. Label smoothing, CutMix, cutout, longer shifts,
+    # transposing, a second network and statistics of JPEG coefficients add nothing.
     "tiny": Recipe(
         "finetune",
         "For thumbnails: a ResNet-18 reshaped to see every pixel.",

@@ -1,4 +1,4 @@
-"""The backbones that the recipes read. docs/figures.md says how they were chosen."""
+"""The backbones that the recipes read."""
 
 from functools import partial
 
@@ -19,6 +19,7 @@ CLIP_BASE = _clip(
 CLIP_LARGE = _clip(
     "vit_large_patch14_clip_quickgelu_224.openai", layers=("blocks.13:cls", "blocks.19:cls", "blocks.20:cls")
 )
+# With varied training images, DINOv2 beside this CLIP added almost nothing to AUC on new origins.
 # The middle class tokens hold style. The output comes last: search reads it from the same cache entry.
 _WHOLE_PICTURE = {"layers": ("blocks.6:cls", "blocks.8:cls", OUTPUT), "whole": True, "precision": "int8"}
 AUTO = Extractor(backbones=(CLIP_BASE.model_copy(update=_WHOLE_PICTURE),))
