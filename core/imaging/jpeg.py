@@ -16,7 +16,7 @@ def _standard_tables() -> NDArray[np.int64]:
     saved.seek(0)
     percents = [5000 // quality if quality < 50 else 200 - 2 * quality for quality in range(1, 101)]
     scaled = np.outer(percents, JpegImagePlugin.JpegImageFile(saved).quantization[0])
-    return np.clip((scaled + 50) // 100, 1, 255)
+    return np.asarray(np.clip((scaled + 50) // 100, 1, 255))
 
 
 @lru_cache(maxsize=1024)

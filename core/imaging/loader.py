@@ -42,7 +42,7 @@ pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns above this and refuses above twice this
 PngImagePlugin.MAX_TEXT_CHUNK = 16 << 20  # ComfyUI's workflows outgrow Pillow's 1 MB
 # Pillow keeps this many freed blocks of up to 16 MB. New memory costs a large JPEG a third of its decoding.
-Image.core.set_blocks_max(8)
+Image.core.set_blocks_max(8)  # type: ignore[attr-defined]
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from core.datasets.roots import absolute
 from core.errors import BusyError
 from core.pipeline import jobs
+from core.storage.locations import absolute
 from core.workspace import Workspace
 
 

@@ -27,7 +27,7 @@ def _noise(image: Image.Image, deviation: int) -> Image.Image:
     pixels = np.random.default_rng(0).standard_normal((image.height, image.width, 3), np.float32)
     pixels *= deviation
     pixels += np.asarray(image)
-    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+    return Image.fromarray(np.rint(pixels, out=pixels).clip(0, 255, out=pixels).astype(np.uint8))
 
 
 def _colour(image: Image.Image, name: str) -> Image.Image:

@@ -1,11 +1,11 @@
 """Scoring edited copies of test images. Each file is decoded once, and edited in every way that is due."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL.Image import Image as Pixels
@@ -27,6 +27,8 @@ from core.workspace import Workspace
 
 # A batch is decoded once and edited many times; this bounds its memory and the work lost to a kill.
 BATCH_PIXELS, BATCH_IMAGES = 4_000_000, 256
+COPY_PIXELS = 40_000_000  # edited copies held at once: 160 MB, and enough to keep every core busy
+T = TypeVar("T")
 
 
 class Edit(NamedTuple):
@@ -44,13 +46,24 @@ class _File(NamedTuple):
     """Those not scored yet."""
 
 
+class _Copy(NamedTuple):
+    file: _File
+    original: Pixels
+    edit: Edit
+
+
 def score_edits(workspace: Workspace, model: str, sample: EvaluationSet, edits: Sequence[Edit]) -> None:
     """Store each image's score after each edit, where it has none yet."""
-    card, batches = registry.card(workspace, model), list(_batches(_files(workspace, sample, edits)))
+    card = registry.card(workspace, model)
+    batches = list(_batches(_files(workspace, sample, edits), lambda file: file.pixels, BATCH_PIXELS))
     score = partial(_score, registry.folder(workspace, model), card.created_at)
-    # An added model's function may exist in this process alone.
     for rows in parallel_map(
-        score, batches, "Scoring edited images", local="inline", cluster=card.method != ADDED
+        score,
+        batches,
+        "Scoring edited images",
+        local="inline",
+        cluster=card.method != ADDED,  # an added model's function may exist in this process alone
+        reads=lambda files: [path for file in files for path in file.sample.reads()],
     ):
         experiments.record(workspace, rows)
 
@@ -67,11 +80,11 @@ def _files(workspace: Workspace, sample: EvaluationSet, edits: Sequence[Edit]) -
                 yield _File(ids[i], Sample.from_row(row), row.pixels, bool(sample.flagged[i]), todo)
 
 
-def _batches(files: Iterator[_File]) -> Iterator[list[_File]]:
-    batch: list[_File] = []
-    for file in files:
-        batch.append(file)
-        if len(batch) == BATCH_IMAGES or sum(member.pixels for member in batch) >= BATCH_PIXELS:
+def _batches(images: Iterator[T], pixels: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    batch: list[T] = []
+    for image in images:
+        batch.append(image)
+        if len(batch) == BATCH_IMAGES or sum(map(pixels, batch)) >= most:
             yield batch
             batch = []
     if batch:
@@ -91,18 +104,20 @@ def _score(
     for file in files:
         with suppress(UnreadableImageError):
             decoded.append((file, file.sample.load().image))
-    rows = []
-    for edit in dict.fromkeys(edit for file, _ in decoded for edit in file.edits):
-        due = [(file, image) for file, image in decoded if edit in file.edits]
-        apply = ALL_PERTURBATIONS[edit.perturbation].apply
-        scores = _model(bundle, created_at).score([_sample(apply(image, edit.strength)) for _, image in due])
-        for (file, _), probability, flagged in zip(due, scores.probability, scores.predicted, strict=True):
+    rows, due = [], (_Copy(file, image, edit) for file, image in decoded for edit in file.edits)
+    for copies in _batches(due, lambda copy: copy.file.pixels, COPY_PIXELS):
+        edited = list(parallel_map(_edited, copies, local="threads", cluster=False))
+        scores = _model(bundle, created_at).score(edited)
+        for (file, _, edit), probability, flagged in zip(
+            copies, scores.probability, scores.predicted, strict=True
+        ):
             flipped = bool(flagged != file.flagged)
             rows.append((edit.experiment, file.image, float(probability), bool(flagged), flipped))
     return rows
 
 
-def _sample(edited: Pixels | bytes) -> Sample:
+def _edited(copy: _Copy) -> Sample:
+    edited = ALL_PERTURBATIONS[copy.edit.perturbation].apply(copy.original, copy.edit.strength)
     if isinstance(edited, bytes):
         return Sample(edited, short_side(edited))
     return Sample.of(DecodedImage(edited, "PNG", *edited.size, lossless=True))
