@@ -1,6 +1,7 @@
-"""Large inputs, put together from the photographs of a smaller set."""
+"""Larger and smaller inputs, made from the photographs of one set."""
 
 import random
+import shutil
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +10,14 @@ from PIL import Image, ImageOps
 
 TILE = 500
 SENSOR_NOISE = 3  # grey levels; it brings the files to a camera's size
+
+
+def sample(source: Path, folder: Path, count: int) -> Path:
+    """Copy `count` of the JPEG files into `folder`, in the same subfolders."""
+    for path in random.Random(0).sample(sorted(source.rglob("*.jpg")), count):
+        (copy := folder / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    return folder
 
 
 def mosaics(source: Path, folder: Path, count: int, size: tuple[int, int], suffix: str) -> Path:

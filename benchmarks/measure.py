@@ -1,5 +1,6 @@
 """Time and peak memory of a whole process with its workers, and rows of a Markdown table."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,13 @@ class Measured:
     """The most resident memory that the process and its workers held together, sampled ten times a second."""
     output: str
     finished: bool
+    processor_seconds: float
 
 
-def measure(*command: object, limit: float = 3600) -> Measured:
-    """Run a command to its end, or until `limit` seconds have passed."""
+def measure(*command: object, limit: float = 3600, allowed: int = 0) -> Measured:
+    """Run a command to its end, or until `limit` seconds have passed. It may exit with 0 or `allowed`."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        started, peak = time.perf_counter(), 0
+        started, used, peak = time.perf_counter(), _children_time(), 0
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=log)
         family, sampled = [process], -1.0
         while process.poll() is None and (elapsed := time.perf_counter() - started) < limit:
@@ -38,13 +40,20 @@ def measure(*command: object, limit: float = 3600) -> Measured:
                 member.kill()
         log.seek(0)
         output.seek(0)
-        if status:
+        if status and status != allowed:
             raise subprocess.SubprocessError(f"{command} failed:\n{log.read()[-3000:]}")
-        return Measured(seconds, peak / 1e6, output.read(), status == 0)
+        return Measured(seconds, peak / 1e6, output.read(), status is not None, _children_time() - used)
 
 
-def fauxlens(workspace: Path, *arguments: object) -> Measured:
-    return measure(sys.executable, "-m", "core.cli.main", "--workspace", workspace, *arguments)
+def _children_time() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def fauxlens(workspace: Path, *arguments: object, allowed: int = 0) -> Measured:
+    return measure(
+        sys.executable, "-m", "core.cli.main", "--workspace", workspace, *arguments, allowed=allowed
+    )
 
 
 def header(*titles: str) -> None:

@@ -37,6 +37,15 @@ TIMED = (
 )
 
 
+def installed(environment: Path, packages: tuple[str, ...]) -> Path:
+    """The Python of a virtual environment that has these packages."""
+    python = environment / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return python
+
+
 def timed(python: object, code: tuple[str, str], *arguments: object, limit: float) -> tuple[float, str]:
     """Seconds of work, and a table's cell."""
     run = measure(python, "-c", TIMED.format(*code), *arguments, limit=limit)
@@ -64,10 +73,7 @@ def main() -> None:
     parser.add_argument("--environment", type=Path, default=Path(__file__).with_name(".peers"))
     parser.add_argument("--limit", type=float, default=200, help="seconds after which a tool is stopped")
     options = parser.parse_args()
-    python = options.environment / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", options.environment], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS], check=True)
+    python = installed(options.environment, PEERS)
     header("Files", "Fauxlens", *THEIRS, "Against the faster", "Fauxlens again")
     for folder in options.folders:
         compare(folder, python, options.limit)

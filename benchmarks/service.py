@@ -4,20 +4,14 @@ python -m benchmarks.service IMAGES [--workspace DIR] [--requests 1000] [--check
 """
 
 import argparse
-import socket
-import subprocess
-import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
-import psutil
-
 from benchmarks.measure import header, row
+from benchmarks.server import service
 
 CLIENTS = 16
 
@@ -66,28 +60,5 @@ if __name__ == "__main__":
         "--checkout", help="run the service from another checkout, such as an earlier release"
     )
     options = parser.parse_args()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with (
-        TemporaryDirectory() as empty,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
-    ):
-        command = [
-            "-m",
-            "core.cli.main",
-            "--workspace",
-            options.workspace or empty,
-            "serve",
-            f"--port={port}",
-        ]
-        server = psutil.Popen([sys.executable, *command], cwd=options.checkout, stdout=subprocess.DEVNULL)
-        try:
-            while server.poll() is None:
-                with suppress(httpx.TransportError):
-                    client.get("/model").raise_for_status()
-                    break
-                time.sleep(0.2)
-            load(client, server, sorted(options.images.rglob("*.jpg")), options.requests)
-        finally:
-            server.terminate()
-            server.wait()
+    with TemporaryDirectory() as empty, service(options.workspace or empty, options.checkout) as running:
+        load(*running, sorted(options.images.rglob("*.jpg")), options.requests)

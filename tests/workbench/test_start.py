@@ -1,16 +1,12 @@
 """`fauxlens start`, which is what `make run` ends with."""
 
-import os
-import re
-import subprocess
-import sys
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.server import started
 from core.pipeline import jobs
 from core.workspace import Workspace
 
@@ -34,38 +30,27 @@ def hub():
         server.shutdown()
 
 
-@pytest.fixture
-def start(tmp_path, hub, monkeypatch):
-    """`with start(*paths) as url`, on a machine that has no weights yet."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    workspace = Workspace(tmp_path / "workspace")
-    environment = os.environ | {
-        "HF_HOME": str(tmp_path / "weights"),
+@pytest.fixture(autouse=True)
+def _machine_without_weights(tmp_path, hub, monkeypatch):
+    environment = {
+        "XDG_CACHE_HOME": tmp_path / "cache",
+        "HF_HOME": tmp_path / "weights",
         "HF_ENDPOINT": hub[0],
-        "HF_HUB_OFFLINE": "0",
-        "HF_HUB_ETAG_TIMEOUT": "3600",
+        "HF_HUB_OFFLINE": 0,
+        "HF_HUB_ETAG_TIMEOUT": 3600,
         "NO_PROXY": "127.0.0.1",
-        "FAUXLENS_WORKSPACE": str(workspace.root),
-        "FAUXLENS_WORKERS": "1",
-        "PYTHONUNBUFFERED": "1",
+        "FAUXLENS_WORKSPACE": tmp_path / "workspace",
+        "FAUXLENS_WORKERS": 1,
     }
-
-    @contextmanager
-    def started(*paths):
-        command = [sys.executable, "-m", "core.cli.main", "start", "--port=0", "--no-browser", *paths]
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                yield next(found[0] for line in server.stdout if (found := re.search(r"http://\S+", line)))
-            finally:
-                server.kill()
-
-    yield started
-    for job in filter(None, map(jobs.latest, (workspace, Workspace.demo()))):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    yield
+    for job in filter(None, map(jobs.latest, (Workspace.current(), Workspace.demo()))):
         jobs.cancel(job)
 
 
-def test_images_show_before_the_weights_arrive_and_no_failure_is_hidden(start, hub, page, tmp_path):
-    with start() as url:
+def test_images_show_before_the_weights_arrive_and_no_failure_is_hidden(hub, page, tmp_path):
+    with started() as url:
         page.goto(url)
         expect(page.locator(".gallery img").first).to_have_js_property("naturalWidth", 80, timeout=300_000)
         expect(page.get_by_text("File properties: The label can be predicted")).to_be_visible(timeout=300_000)
@@ -75,7 +60,7 @@ def test_images_show_before_the_weights_arrive_and_no_failure_is_hidden(start, h
         expect(failure).to_contain_text("could not be downloaded", timeout=300_000)
     assert not (tmp_path / "workspace").exists()
 
-    with start(tmp_path / "mistyped") as url:
+    with started(tmp_path / "mistyped") as url:
         page.goto(url)
         expect(page.get_by_test_id("stAlert").filter(has_text="failed")).to_contain_text("mistyped")
         expect(page.get_by_role("button", name="Open the demo")).to_be_visible()
