@@ -11,7 +11,8 @@ from core.audits.shift import MIN_KNOWN, MIN_NEW, Observed, shift
 from core.curation.search.index import EmbeddingIndex, open_index
 from core.features.embeddings import WIDTH
 from core.manifest.database import reading
-from core.manifest.filters import model_value
+from core.manifest.filters import ARRIVAL, FAIR_SCORE, model_value
+from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import ARRIVED, LABELS, OK, OWN_PICTURE, Image, Picture
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.stats.estimate import Estimate
@@ -75,14 +76,19 @@ def drift(workspace: Workspace, model: str) -> Drift:
 def newest_arrivals(workspace: Workspace, model: str) -> NewestArrivals:
     """Compare the last scan that added scored images, and earlier ones while too few, with validation."""
     pooled = func.sum(func.count()).over(order_by=Image.added_at.desc()).label("pooled")
-    scans = _scored(model, Image.added_at, pooled).where(_new()).group_by(Image.added_at)
-    sample = _scored(model, Image.id, Image.picture_id, Prediction.probability, func.min(Picture.key))
+    scans = _scored(model, Image.added_at, pooled).where(_compared()).group_by(Image.added_at)
+    sample = _scored(
+        model, Image.id, Image.picture_id, FAIR_SCORE.label("probability"), func.min(Picture.key)
+    )
     sample = sample.join(Picture, OWN_PICTURE).group_by(_GROUP).order_by(func.min(Picture.key)).limit(SAMPLE)
     with reading(workspace) as connection:
         new: Sequence[Row[*tuple[Any, ...]]] = []
         latest = connection.execute(scans.order_by(Image.added_at.desc()).limit(MIN_NEW)).all()
         for since in (scan.added_at for scan in latest if scan.pooled >= MIN_NEW):
-            if len(new := connection.execute(sample.where(_new(), Image.added_at >= since)).all()) >= MIN_NEW:
+            if (
+                len(new := connection.execute(sample.where(_compared(), Image.added_at >= since)).all())
+                >= MIN_NEW
+            ):
                 break  # else duplicates made them too few
         known = [connection.execute(sample.where(_validation(model, label=x))).all() for x in LABELS]
         index = open_index(workspace, connection)
@@ -130,6 +136,12 @@ def _scored(model: str, *columns: Any) -> Select[*tuple[Any, ...]]:
 def _validation(model: str, **having: str) -> ColumnElement[bool]:
     pictures = select(ModelImage.picture_id).filter_by(model_id=model_value(ModelRow.id, model), role="val")
     return Prediction.picture_id.in_(pictures.filter_by(**having))
+
+
+def _compared() -> ColumnElement[bool]:
+    """Review sends a scan's high scores to training. Without them, the rest would look shifted."""
+    by_score = Image.picture_id.in_(select(Decision.picture_id).filter_by(picked="score"))
+    return _new() | (Prediction.out_of_fold.is_not(None) & by_score & ARRIVAL)
 
 
 def _new() -> ColumnElement[bool]:

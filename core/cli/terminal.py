@@ -42,7 +42,7 @@ def report(result: T, as_json: bool, describe: Callable[[T], str]) -> None:
 @contextmanager
 def failures_as_json(arguments: Sequence[str]) -> Iterator[None]:
     """With `--json`, a command that fails before it has printed a result prints the error as its result."""
-    if "--json" not in takewhile("--".__ne__, arguments):
+    if "--json" not in (option.partition("=")[0] for option in takewhile("--".__ne__, arguments)):
         yield
         return
     with SpooledTemporaryFile(_HELD_BYTES, "w+", encoding="utf-8") as held:

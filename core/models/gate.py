@@ -100,6 +100,10 @@ def judge(
         *_error_rates(current),
         *(_on_champions_images(earlier.scores) if earlier else ()),
     ]
+    if budget:  # reviewed uploads name no generator, so the other miss rates leave them out
+        new, old = (~flagged[current.fake] for flagged in current.flagged)
+        rise = rate_difference(new, old, current.groups[current.fake])
+        checks.append(_veto("miss rate within the budget", rise, VETO_LEVEL))
     if budget and budget.champion_raised:
         checks = [check for check in checks if not check.name.startswith(FALSE_POSITIVES)]
     if auc.value is None:

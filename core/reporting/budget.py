@@ -25,8 +25,8 @@ def sentence(model: str, card: Card, limit: BudgetLimit) -> str:
     budget, kept = f"the false-positive budget of {100 * limit.budget:g}%", limit.allows(card.threshold)
     if limit.enough:
         finding = (
-            f"The spot checks {'show' if kept else 'do not show'}, with {CONFIDENCE:.0%} confidence, "
-            f"that {model} keeps {budget}."
+            f"The spot checks {'show' if kept else 'do not show'}, with one-sided {CONFIDENCE:.0%} "
+            f"confidence, that {model} keeps {budget}."
         )
     else:
         have, worth = len(limit.deciding), limit.deciding.independent

@@ -25,7 +25,7 @@ def test_a_result_that_was_printed_is_the_only_one(capsys):
 
 
 def test_an_unexpected_error_is_a_result_too_but_only_with_the_option(capsys):
-    for arguments in (["--json"], [], ["--", "--json"]):
+    for arguments in (["--json=1"], [], ["--", "--json"]):
         with pytest.raises(ValueError, match="odd"), failures_as_json(arguments):
             raise ValueError("odd")
     assert json.loads(capsys.readouterr().out) == {"outcome": "failed", "error": "odd", "exit_status": 1}

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from core.models.gate import ChampionValidation, PairedScores, judge, judge_first_model
+from core.models.gate import ChampionValidation, GateBudget, PairedScores, judge, judge_first_model
 from core.reporting.models import check_rows
 
 
@@ -67,6 +67,15 @@ def test_each_veto_refuses_alone():
     blind.flagged[0][FAKE & (names == "rare")] = False
     judgement = judge(blind, 0)
     assert (judgement.outcome, failed(judgement)) == ("refused", ["miss rate on rare"])
+
+
+def test_with_a_budget_recall_on_all_fakes_is_compared_and_a_raised_champion_sets_no_bar_for_reals():
+    unnamed = np.full(1000, None)
+    strict, lenient = (paired(FAKE, GOOD, GOOD, cuts, unnamed) for cuts in ((0.9, 0.5), (0.5, 0.9)))
+    raised, own = (GateBudget(0.1, True, champion_raised) for champion_raised in (True, False))
+    assert failed(judge(strict, 0, budget=raised)) == ["miss rate within the budget"]
+    assert judge(lenient, 0, budget=raised).outcome == "passed"
+    assert failed(judge(lenient, 0, budget=own)) == ["false-positive rate"]
 
 
 def test_many_generators_do_not_add_up_to_a_veto_by_chance():

@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from benchmarks.webhook import local_webhook
 from core.audits.drift import drift, newest_arrivals
 from core.curation.search import index
+from core.curation.splits.assign import split
 from core.datasets import ingest as ingesting
 from core.errors import FauxlensError
 from core.manifest.alerts import Alert
@@ -17,6 +18,7 @@ from core.manifest.database import writing
 from core.manifest.decisions import decide
 from core.manifest.filters import ImageFilter, list_images
 from core.models.prediction import predict
+from core.models.training import train
 from core.pipeline.monitor import webhook as delivery
 from core.pipeline.monitor.alerts import monitor
 from core.pipeline.monitor.checks import over_budget
@@ -167,6 +169,14 @@ def test_drift_compares_the_last_scan_and_pools_only_while_too_few(trained, scan
     assert set(newest_arrivals(trained, "forensic-1").images) == ids(second)
     third = scan(3, 2)
     assert set(newest_arrivals(trained, "forensic-1").images) == ids(second + third)
+
+
+def test_a_scan_is_compared_whole_after_its_high_scores_have_been_trained_on(trained, scan):
+    new = scan(1, 32)
+    review(trained, new[:5], "score")
+    split(trained)
+    predict(trained, model := train(trained, "forensic").model)
+    assert set(newest_arrivals(trained, model).images) == ids(new)
 
 
 def test_drift_in_stored_embeddings_links_to_its_images_and_shows_on_home(trained, scan, query):
