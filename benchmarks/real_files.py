@@ -58,12 +58,14 @@ def costs(arguments: list[str]) -> dict[str, Cost]:
     process.start()
     name, found, parent = f"`{arguments[2]}`", defaultdict(Cost), psutil.Process(process.pid)
     used, clock = 0.0, time.perf_counter()
+    used_by: dict[psutil.Process, float] = {}  # it keeps the time of workers that have ended
     while process.is_alive():
         time.sleep(0.5)
         with suppress(psutil.Error):
             family = [parent, *parent.children(recursive=True)]
             megabytes = sum(member.memory_info().rss for member in family) / 1e6
-            now_used, now = sum(sum(member.cpu_times()[:4]) for member in family), time.perf_counter()
+            used_by |= {member: sum(member.cpu_times()[:2]) for member in family}
+            now_used, now = sum(used_by.values()), time.perf_counter()
             for cost in found[name], found[f"{name}: {step.value.decode(errors='ignore') or 'Starting'}"]:
                 cost.processor_seconds += now_used - used
                 cost.seconds += now - clock
