@@ -74,7 +74,7 @@ class ProbeSettings(BackboneSettings):
     extra_backbones: tuple[BackboneSettings, ...] = ()
     equalise: bool = True
     steady: bool = True
-    edited_copies: PositiveInt = 400
+    edited_copies: PositiveInt = 250  # on 1,071 images, 400 gain at most 0.002 of AUC on edited ones
     origin_offsets: bool = False
     start: Literal["auto", "starter", "scratch"] = "auto"
     head: Literal["ridge", "logistic"] = "ridge"
