@@ -38,6 +38,7 @@ class S3Server:
         """Sees each request first, and may answer it."""
         self._store = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
         self._store.create_bucket(self.bucket, "us-east-1")
+        self._application = _application()
         self._server: Any = None
         self._one_at_a_time = Lock()
 
@@ -80,7 +81,7 @@ class S3Server:
             environ["werkzeug.socket"].shutdown(2)
             raise ConnectionAbortedError
         with self._one_at_a_time:
-            return (response or _application())(environ, start_response)
+            return (response or self._application)(environ, start_response)
 
 
 @contextmanager

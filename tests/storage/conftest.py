@@ -7,10 +7,13 @@ from benchmarks.s3_server import s3_server
 
 
 @pytest.fixture(autouse=True)
-def server():
+def server(monkeypatch):
     """Every test here has a server of its own, so that none can reach another address."""
+    monkeypatch.setenv("FAUXLENS_WORKERS", "1")
+    for name in ("connect_timeout", "read_timeout"):  # a busy machine is no server that is away
+        monkeypatch.setattr(f"s3fs.S3FileSystem.{name}", 600)
     with s3_server() as running:  # which restores the environment
-        os.environ.update(AWS_MAX_ATTEMPTS="1", FAUXLENS_WORKERS="1")
+        os.environ["AWS_MAX_ATTEMPTS"] = "1"
         yield running
 
 

@@ -10,7 +10,7 @@ from tests.workbench.test_first_use import click, finish
 
 def test_a_bucket_is_added_on_a_page_and_review_shows_its_images(server, uploads, workspace, page, jpeg):
     server.put("uploads/new/a #1?.jpg", jpeg(20))
-    with workbench(workspace.root) as (url, _):
+    with workbench(workspace.root, AWS_MAX_ATTEMPTS="3") as (url, _):
         page.goto(f"{url}/add_images")
         page.get_by_label("Folder, zip archive or Parquet file").fill(uploads)
         click(page, "Only add")

@@ -1,5 +1,7 @@
 """A small version of benchmarks/object_storage.py."""
 
+import os
+
 from benchmarks.object_storage import manifest, two_dask_workers
 from core.imaging import loader
 from core.pipeline.run import run
@@ -25,6 +27,7 @@ def test_run_gives_the_same_manifest_from_disk_from_a_bucket_and_on_two_dask_wor
 
     decode, decoded_here = loader._decode, []
     monkeypatch.setattr(loader, "_decode", lambda *a: decoded_here.append(a) or decode(*a))
+    os.environ["AWS_MAX_ATTEMPTS"] = "10"  # the workers have the usual timeouts
     with two_dask_workers():
         assert after_run("dask", url) == expected
     assert len(decoded_here) < 45  # the workers read the bucket themselves

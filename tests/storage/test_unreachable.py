@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from werkzeug import Response
 
 from benchmarks.s3_server import KEY_ID, SECRET
+from core import parallel
 from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions, add_root
@@ -130,6 +132,12 @@ def test_a_url_with_credentials_is_refused_without_being_shown(server, workspace
             step()
         assert "hush" not in str(raised.value)
     assert not server.requests and not dump(workspace)["roots"]
+
+
+def test_a_worker_without_credentials_hands_its_work_back(uploads):
+    del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+    urls = [f"{uploads}/real/0.jpg"]
+    assert parallel._apply_remotely(read_bytes, pickle.dumps(parallel._Chunk(urls, urls))) is None
 
 
 def test_a_root_can_be_retired_and_split_while_its_server_is_away(server, uploads, workspace):
