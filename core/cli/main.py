@@ -1,5 +1,7 @@
 """The entry point: it gathers the commands and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -73,6 +75,7 @@ refuse_urls(app)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last garbage collection would take a quarter of a short command
     # On Windows a redirected stream has a legacy code page, such as cp1252, which lacks most characters.
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
