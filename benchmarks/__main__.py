@@ -49,7 +49,7 @@ def main() -> None:
         benchmark("training_speed", "resnet50", faces, "--images", 500)
         benchmark("service", field)
         benchmark("review_pages", cifake)
-        benchmark("curation_scale", "metadata")
+        benchmark("curation_scale")
         benchmark("own_columns", 1_000_000)
         for rows in (100_000, 1_000_000):
             benchmark("scale", rows)
