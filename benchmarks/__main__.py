@@ -44,6 +44,7 @@ def main() -> None:
         benchmark("week", field)
         benchmark("changing_folders")
         benchmark("month", field)
+        benchmark("budget")
         benchmark("feature_speed", field)
         benchmark("training_speed", "resnet18", cifake / "train", "--images", 2000)
         benchmark("training_speed", "resnet50", faces, "--images", 500)
