@@ -32,8 +32,7 @@ class Workspace:
     @classmethod
     def demo(cls) -> "Workspace":
         """The demo's own workspace, in the user's cache folder so that it never mixes with their data."""
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return cls((cache / "fauxlens" / "demo").resolve())
+        return cls((user_cache_dir() / "demo").resolve())
 
     @property
     def data_dir(self) -> Path:
@@ -145,6 +144,11 @@ class Workspace:
                 known = ", ".join(f"[{section.replace('*', 'NAME')}]" for section in SECTIONS)
                 raise FauxlensError(f"{self.settings_path} has {fault}. The sections are {known}.")
         return sections
+
+
+def user_cache_dir() -> Path:
+    """What all of a user's workspaces share: the demo, and what is made from the backbones' weights."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fauxlens"
 
 
 def _is_section(name: str) -> bool:

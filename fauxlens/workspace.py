@@ -83,14 +83,10 @@ class Workspace:
     def split(self, hold_out: Sequence[str] | str = ()) -> Split:
         """Group duplicates and look-alikes, and give new images a split. `hold_out` names origins."""
         from core.curation.duplicates.dedupe import dedupe
-        from core.curation.splits.assign import split
-        from core.curation.splits.look_alikes import find_look_alikes
-        from core.progress import say
+        from core.curation.splits.look_alikes import split_with_look_alikes
 
         dedupe(self._workspace)
-        for sentence in find_look_alikes(self._workspace).sentences:
-            say(sentence)
-        return split(self._workspace, _listed(hold_out))
+        return split_with_look_alikes(self._workspace, _listed(hold_out))
 
     def run(
         self,
@@ -207,10 +203,10 @@ class Workspace:
         seed: int = 0,
     ) -> str:
         """Train and calibrate a detector, and return its name. `threshold` is a policy such as `fpr:0.05`."""
-        from core.curation.splits.assign import split
+        from core.curation.splits.look_alikes import split_with_look_alikes
         from core.models.training import train
 
-        split(self._workspace)
+        split_with_look_alikes(self._workspace)
         return train(
             self._workspace, recipe, settings=settings, selection=selection, policy=threshold, seed=seed
         ).model

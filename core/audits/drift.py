@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, Row, Select, case, distinct, exists, func,
 from core.audits.shift import MIN_KNOWN, MIN_NEW, Observed, shift
 from core.curation.search.index import EmbeddingIndex, open_index
 from core.features.embeddings import WIDTH
+from core.manifest.conditions import ARRIVAL, FAIR_SCORE, model_value
 from core.manifest.database import reading
-from core.manifest.filters import ARRIVAL, FAIR_SCORE, model_value
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import ARRIVED, LABELS, OK, OWN_PICTURE, Image, Picture
+from core.manifest.tables.images import ARRIVAL_DAY, LABELS, OK, OWN_PICTURE, Image, Picture
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.stats.estimate import Estimate
 from core.stats.rates import wilson
@@ -25,7 +25,6 @@ VALIDATION = "validation"
 SAMPLE = 500  # images of each kind that are compared; more would find differences too small to matter
 _GROUP = func.coalesce(Image.cluster_id, -Image.picture_id)  # duplicates count once
 _FLAGGED = Prediction.probability >= ModelRow.threshold
-_DAY = func.substr(ARRIVED, 1, 10)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,13 @@ def drift(workspace: Workspace, model: str) -> Drift:
     """The model's calls on each day's new images, and whether the newest differ from validation."""
     counts = [func.count(distinct(case((hit, _GROUP)))) for hit in (_FLAGGED, Prediction.unsure.is_(True))]
     base = _scored(model, func.count(distinct(_GROUP)), *counts)
-    by_day = base.add_columns(_DAY).where(_new()).group_by(_DAY).order_by(_DAY.desc()).limit(DAYS)
+    by_day = (
+        base.add_columns(ARRIVAL_DAY)
+        .where(_new())
+        .group_by(ARRIVAL_DAY)
+        .order_by(ARRIVAL_DAY.desc())
+        .limit(DAYS)
+    )
     with reading(workspace) as connection:
         rows = [connection.execute(base.add_columns(literal(VALIDATION)).where(_validation(model))).one()]
         rows += reversed(connection.execute(by_day).all())
@@ -119,7 +124,7 @@ def _observed(rows: Sequence[Row[*tuple[Any, ...]]], index: EmbeddingIndex) -> O
 def batch_images(workspace: Workspace, model: str, name: str, limit: int) -> Iterator[int]:
     """The ids behind a batch, those that the model is unsure about first."""
     query = _scored(model, Image.id).where(
-        _validation(model) if name == VALIDATION else _new() & (name == _DAY)
+        _validation(model) if name == VALIDATION else _new() & (name == ARRIVAL_DAY)
     )
     with reading(workspace) as connection:
         order = Prediction.unsure.desc(), Prediction.probability.desc()

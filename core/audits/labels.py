@@ -6,8 +6,9 @@ from typing import Any
 from sqlalchemy import Connection, case, func, select
 from sqlalchemy.orm import aliased
 
+from core.manifest.conditions import FAIR_SCORE, HINT, Condition, model_value
 from core.manifest.database import reading
-from core.manifest.filters import FAIR_SCORE, HINT, Condition, ImageFilter, model_value
+from core.manifest.filters import ImageFilter
 from core.manifest.tables.images import IMAGE_PATH, OK, Content, Image, Root
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction
 from core.wording import counted

@@ -125,13 +125,10 @@ def split(hold_out: HoldOut = None, as_json: AsJson = False) -> None:
     \b
     fauxlens split --hold-out midjourney
     """
-    from core.curation.splits.assign import split
-    from core.curation.splits.look_alikes import find_look_alikes
-    from core.progress import say
+    from core.curation.splits.look_alikes import split_with_look_alikes
 
-    for sentence in find_look_alikes(workspace()).sentences:
-        say(sentence)
-    report(split(workspace(), hold_out or ()), as_json, lambda done: "\n".join(done.sentences))
+    result = split_with_look_alikes(workspace(), hold_out or ())
+    report(result, as_json, lambda done: "\n".join(done.sentences))
 
 
 @app.command()

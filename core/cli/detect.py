@@ -47,10 +47,10 @@ def train(
     fauxlens train
     fauxlens train --recipe resnet18 --set epochs=4 --threshold fpr:0.05
     """
-    from core.curation.splits.assign import split
+    from core.curation.splits.look_alikes import split_with_look_alikes
     from core.models import training
 
-    split(workspace())  # or new labels would be passed over, and duplicates found since would leak
+    split_with_look_alikes(workspace())  # or new labels would be passed over, and new duplicates would leak
     result = training.train(
         workspace(), recipe, settings=overrides(settings), selection=selection, policy=threshold, seed=seed
     )

@@ -34,7 +34,8 @@ def sql(
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.1, max=86_400, help="The most time.")] = 30,
 ) -> None:
-    """Query the manifest, read-only: v_images, v_predictions, v_reviews, v_lightness and v_models.
+    """Query the manifest, read-only. The views are v_images, v_attributes, v_predictions, v_reviews, v_tags,
+    v_lightness and v_models.
 
     \b
     fauxlens sql "SELECT split, label, count(*) FROM v_images GROUP BY 1, 2"

@@ -18,7 +18,7 @@ from core.errors import FauxlensError
 from core.features import weights
 from core.features.extractor import Backbone
 from core.features.weights import WeightsFile
-from core.workspace import replacing
+from core.workspace import replacing, user_cache_dir
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -73,7 +73,7 @@ def _tower(source: Backbone | WeightsFile) -> "InferenceSession":
     # onnxruntime fuses an integer product with its scales and bias only if the two scales are still apart.
     opened = partial(session, threads=1, fold_constants=False)
     key = hashlib.sha256(f"{REVISION}{source.model_dump_json()}".encode()).hexdigest()[:16]
-    folder = weights.user_cache_dir() / "onnx"
+    folder = user_cache_dir() / "onnx"
     with suppress(OSError, FauxlensError):
         for path in folder.glob(f"{key}-*.onnx"):
             if path.stem == f"{key}-{weights.checksum(path)}":

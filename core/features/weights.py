@@ -1,6 +1,5 @@
 """Backbones' weight files on Hugging Face, each pinned to a revision and a checksum. It needs no torch."""
 
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from core.errors import FauxlensError
 from core.progress import say
 from core.storage.files import file_sha256
-from core.workspace import replacing
+from core.workspace import replacing, user_cache_dir
 
 
 class WeightsFile(BaseModel):
@@ -91,11 +90,6 @@ def check(weights: WeightsFile) -> None:
             f"The backbone's weights in {path} have been altered: their SHA-256 is {found}, not "
             f"{weights.sha256}. Delete {path.resolve()}, and they will be downloaded again."
         )
-
-
-def user_cache_dir() -> Path:
-    """Where what is made from the weights is kept, for all of a user's workspaces."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fauxlens"
 
 
 def forget_checksums() -> None:

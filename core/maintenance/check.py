@@ -9,7 +9,7 @@ from core.errors import FauxlensError, UnreadableImageError
 from core.imaging.containers import read_unchanged
 from core.maintenance import invariants
 from core.manifest import pictures
-from core.manifest.database import reading
+from core.manifest.database import pages, reading
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import IMAGE_PATH, MISSING, OK, Content, Image, Picture
 from core.manifest.tables.models import ModelRow
@@ -94,15 +94,9 @@ def _files(workspace: Workspace) -> Part:
 
 
 def _usable(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    query = pictures.files(Image.id, IMAGE_PATH, Content.sha256)
-    query, after = query.where(Image.status == OK).order_by(Image.id).limit(PAGE), 0
-    while True:
-        with reading(workspace) as connection:
-            rows = connection.execute(query.where(Image.id > after)).all()
-        if not rows:
-            return
+    query = pictures.files(Image.id, IMAGE_PATH, Content.sha256).where(Image.status == OK)
+    for rows in pages(workspace, query, Image.id, PAGE):
         yield from ((row.path, row.sha256) for row in rows)
-        after = rows[-1].id
 
 
 def _bundles(workspace: Workspace) -> Part:

@@ -1,12 +1,13 @@
 """Connections to a manifest: snapshots for reading, and short exclusive transactions for writing."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy import Connection, Engine, NullPool, Row, Select, create_engine
 
 from core.manifest.failures import BUSY_SECONDS, explained
 from core.manifest.migrate import migrate
@@ -29,6 +30,20 @@ def reading(workspace: Workspace) -> AbstractContextManager[Connection]:
 def writing(workspace: Workspace) -> AbstractContextManager[Connection]:
     """A write transaction, durable once the block ends. Compute before it: reviewers wait for it."""
     return _transaction(workspace, "BEGIN IMMEDIATE")
+
+
+def pages(
+    workspace: Workspace, query: Select[*tuple[Any, ...]], key: Any, size: int
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """A long query's rows in the order of `key`, an id that it selects. No snapshot is held between pages."""
+    after = 0
+    while True:
+        with reading(workspace) as connection:
+            rows = connection.execute(query.where(key > after).order_by(key).limit(size)).all()
+        if not rows:
+            return
+        yield rows
+        after = getattr(rows[-1], key.name)
 
 
 @contextmanager

@@ -1,87 +1,60 @@
 """A set of images described by conditions: what every count links to, and what a URL can share."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from sqlalchemy import (
-    Boolean,
-    ColumnElement,
     Connection,
     Row,
     Select,
     and_,
-    bindparam,
-    exists,
     func,
     null,
     or_,
     select,
-    text,
     true,
-    type_coerce,
 )
-from sqlalchemy.orm import aliased
 
 from core.errors import UsageError
-from core.manifest import measured
-from core.manifest.attributes import NONE as NONE
-from core.manifest.attributes import PREFIX, ColumnFilter, checked_filters, own_column
+from core.manifest.attributes import NONE, PREFIX, ColumnFilter, checked_filters, own_column
+from core.manifest.conditions import (
+    ARRIVAL,
+    COUNTED,
+    FAIR_SCORE,
+    FIRST_FILE,
+    HINT,
+    IN_FORCE,
+    IN_TESTS,
+    OUTCOMES,
+    PROBABILITY,
+    Condition,
+    measurable_by,
+    one_of,
+    outcome_is,
+    predicted_by,
+    seen_by,
+)
 from core.manifest.database import reading
-from core.manifest.decisions import STANDING
 from core.manifest.labels import REVIEWED
 from core.manifest.params import decoded, each, encoded, only, split_bound, typed
 from core.manifest.tables.audits import ExperimentScore, Lightness
 from core.manifest.tables.curation import Selected, Selection
 from core.manifest.tables.decisions import Decision, SubsetImage, TagChange
 from core.manifest.tables.images import ARRIVED, IMAGE_PATH, OK, Content, Image, Root
-from core.manifest.tables.models import ModelRow, Prediction
+from core.manifest.tables.models import Prediction
 from core.manifest.tags import TAGGED
 from core.workspace import Workspace
 
-T = TypeVar("T")
 Query = Select[*tuple[Any, ...]]
-Condition = ColumnElement[bool]
 ImageRow = Row[*tuple[Any, ...]]
 Texts = str | tuple[str, ...] | None
 Numbers = int | tuple[int, ...] | None
 
 ALL_TESTS = "tests"
 """As a filter's split: `test` and everything held out."""
-IN_TESTS = Image.split.op("GLOB", is_comparison=True)("test*")
-FAIR_SCORE = func.coalesce(Prediction.out_of_fold, Prediction.probability)
-"""An image's probability from a fit that did not see it, wherever the recipe gives one."""
-COUNTED = type_coerce(text(measured.COUNTED), Boolean)
-"""The one file that stands for a validation or test picture."""
-HINT = func.json_extract(Content.provenance, "$.hint")
-"""What a file's embedded provenance says that it is."""
 
-_other, _later, _undo = aliased(Image), aliased(Decision), aliased(Decision)
-_copies = exists().where(_other.picture_id == Image.picture_id)
-FIRST_FILE = ~_copies.where(_other.id < Image.id, _other.status == OK)
-"""No earlier usable file holds the image's picture."""
-ARRIVAL = Image.declared_label.is_(None) & ~_copies.where(_other.declared_label.is_not(None))
-"""The image's picture came without a label, as new images do."""
-IN_FORCE = STANDING & ~exists().where(
-    _later.picture_id == Decision.picture_id,
-    func.instr(" " + _later.overrules + " ", " " + Decision.action + " ") > 0,
-    ~exists().where(_undo.undoes == _later.id),
-)
-"""The decision has been neither undone nor overruled."""
-
-# What the model's call and the label must be; None stands for anything.
-OUTCOMES: dict[str, tuple[bool | None, str | None]] = {
-    "false_positive": (True, "real"),
-    "false_negative": (False, "fake"),
-    "true_positive": (True, "fake"),
-    "true_negative": (False, "real"),
-    "flagged": (True, None),
-    "passed": (False, None),
-    "wrong": (None, None),
-    "right": (None, None),
-    "unsure": (None, None),
-}
 _IMAGE: dict[str, Any] = {
     "status": Image.status,
     "label": Image.label,
@@ -109,10 +82,7 @@ _CONTENT: dict[str, Any] = {
     "shape": Content.width * 1.0 / Content.height,
     "bytes_per_pixel": Content.bytes * 1.0 / (Content.width * Content.height),
 }
-# Through `coalesce` the join stays an outer one, so SQLite starts at the images. Starting at the index on
-# scores, it would visit them in random order, five times slower.
-_PROBABILITY = func.coalesce(Prediction.probability, null())
-_SCORE: dict[str, Any] = {"probability": _PROBABILITY, "logit": func.coalesce(Prediction.logit, null())}
+_SCORE: dict[str, Any] = {"probability": PROBABILITY, "logit": func.coalesce(Prediction.logit, null())}
 _GROUPS: dict[tuple[str, object], Any] = {
     ("status", "any"): true(),
     ("status", "unusable"): Image.status != OK,
@@ -242,7 +212,7 @@ class ImageFilter:
 
     @property
     def score(self) -> Any:
-        return FAIR_SCORE if self.out_of_fold else _PROBABILITY
+        return FAIR_SCORE if self.out_of_fold else PROBABILITY
 
     @property
     def by_score(self) -> bool:
@@ -265,7 +235,7 @@ class ImageFilter:
         if self.outcome:
             scores.append(or_(*(outcome_is(self.model, one, self.score) for one in each(self.outcome))))
         if self.measured:
-            scores.append(_PROBABILITY.is_not(None))
+            scores.append(PROBABILITY.is_not(None))
         if (scores or field in _SCORE) and self.model is None:
             raise UsageError("Filtering or sorting by score needs a model; choose one.")
         if scores or scored or field in _SCORE:
@@ -337,7 +307,7 @@ class ImageFilter:
                 "flipped": ExperimentScore.flipped,
             }
             yield Image.id.in_(
-                tried.where(_one_of(calls, self.trial_outcome)) if self.trial_outcome else tried
+                tried.where(one_of(calls, self.trial_outcome)) if self.trial_outcome else tried
             )
 
 
@@ -346,51 +316,7 @@ _HINTS = get_type_hints(ImageFilter)
 BUILT_IN = tuple(field.name for field in dataclasses.fields(ImageFilter) if field.name != "columns")
 
 
-def model_value(column: Any, model: str | None) -> Any:
-    """A column of one model's row, as a constant that SQLite looks up once."""
-    return select(column).where(ModelRow.name == model).correlate(None).scalar_subquery()
-
-
-def predicted_by(model: str | None) -> Condition:
-    """The condition that joins an image to that model's prediction."""
-    same = Prediction.picture_id == Image.picture_id
-    return and_(Prediction.model_id == model_value(ModelRow.id, model), same)
-
-
-def measurable_by(model: str | None) -> Condition:
-    """The condition that an image is in that model's evaluation set, whether or not it has a score yet."""
-    return _about(model, measured.measurable)
-
-
-def seen_by(model: str | None) -> Condition:
-    """The condition that the model has used a validation or test image, or one grouped with it."""
-    return _about(model, measured.seen)
-
-
-def _about(model: str | None, rule: Callable[..., str]) -> Condition:
-    sql = text(rule("(SELECT id FROM models WHERE name = :model)", constant=True))
-    return type_coerce(sql.bindparams(bindparam("model", model, unique=True)), Boolean)
-
-
-def outcome_is(model: str | None, outcome: str, probability: Any = _PROBABILITY) -> Condition:
-    """The condition that a model's call on an image has this outcome."""
-    call, label = _one_of(OUTCOMES, outcome)
-    flagged: Condition = probability >= model_value(ModelRow.threshold, model)
-    if outcome == "unsure":
-        return Prediction.unsure.is_(True)
-    if call is None:
-        return flagged == (Image.label == ("fake" if outcome == "right" else "real"))
-    called = flagged if call else ~flagged
-    return called & (Image.label == label) if label else called
-
-
-def _one_of(choices: Mapping[str, T], outcome: str) -> T:
-    if outcome not in choices:
-        raise UsageError(f"{outcome!r} is no outcome; choose from {', '.join(choices)}.")
-    return choices[outcome]
-
-
-def images_query(model: str | None = None, score: Any = _PROBABILITY) -> Query:
+def images_query(model: str | None = None, score: Any = PROBABILITY) -> Query:
     """Every image with what a page shows of it, and that model's probability where it has one."""
     query = (
         select(Image.id.label("image_id"), Image.picture_id, Content.sha256, IMAGE_PATH, Image.status)
@@ -415,7 +341,7 @@ def in_order(wanted: ImageFilter) -> list[Any]:
     if wanted.outcome in ("wrong", "right"):
         return [-func.abs(wanted.score - 0.5), Image.id]
     if wanted.outcome:
-        passed = all(_one_of(OUTCOMES, outcome)[0] is False for outcome in each(wanted.outcome))
+        passed = all(one_of(OUTCOMES, outcome)[0] is False for outcome in each(wanted.outcome))
         return [wanted.score if passed else wanted.score.desc(), Image.id]
     return [Image.id]
 
@@ -428,6 +354,13 @@ def ordered_ids(connection: Connection, wanted: ImageFilter) -> Query:
     query, value = wanted.select_field(connection, wanted.sort.removeprefix("-"))
     order = value.desc() if wanted.sort.startswith("-") else value.asc()
     return query.with_only_columns(Image.id).order_by(order.nulls_last(), Image.id)
+
+
+def first_matches(connection: Connection, wanted: ImageFilter, pictures: list[int]) -> list[ImageRow]:
+    """The first usable file of each of these pictures that matches, as a row of `images_query`."""
+    first = wanted.select(func.min(Image.id)).where(Image.picture_id.in_(pictures), Image.status == OK)
+    ids = connection.scalars(first.group_by(Image.picture_id)).all()
+    return list(connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids))))
 
 
 def count_images(workspace: Workspace, wanted: ImageFilter) -> int:

@@ -1,6 +1,5 @@
 """`models add`: registering a detector from elsewhere under a name that the user chooses."""
 
-import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -120,10 +119,7 @@ def _add_weights(
 
 def _replaceable(workspace: Workspace, name: str, threshold: float | None) -> Card | None:
     """The card of the added model that has this name now. No other kind of model is ever replaced."""
-    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,62}\w)?", name, re.ASCII) or name.lower() in registry.RESERVED:
-        raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
+    registry.check_new_model(name, threshold)
     with reading(workspace) as connection:
         row = connection.execute(select(ModelRow).where(ModelRow.name.collate("NOCASE") == name)).first()
     if row and (row.name, row.fingerprint) != (name, ADDED):

@@ -9,8 +9,8 @@ from sqlalchemy import func, insert, select, update
 
 from core.detectors.protocol import Context, groups, labels
 from core.errors import FauxlensError, UnreachableError
+from core.manifest.conditions import COUNTED, seen_by
 from core.manifest.database import reading, writing
-from core.manifest.filters import COUNTED, seen_by
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelRow, model_id
 from core.manifest.tables.runs import Gate

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import case, func, select
 
+from core.manifest.conditions import COUNTED, measurable_by, predicted_by, seen_by
 from core.manifest.database import reading
-from core.manifest.filters import COUNTED, measurable_by, predicted_by, seen_by
 from core.manifest.tables.audits import Lightness
 from core.manifest.tables.images import Content, Image
 from core.manifest.tables.models import ModelRow, Prediction
@@ -133,8 +133,3 @@ def split_counts(workspace: Workspace, model: str) -> dict[str, SplitCounts]:
         for split, name, count in connection.execute(query.group_by(Image.split, "state")):
             counts[split][name] = count
     return {split: SplitCounts(**found) for split, found in counts.items()}
-
-
-def left_out(workspace: Workspace, model: str) -> dict[str, int]:
-    """How many labelled pictures of each split are grouped with one that the model has used."""
-    return {split: n.left_out for split, n in split_counts(workspace, model).items() if n.left_out}

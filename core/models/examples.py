@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import Select, func, select
 
 from core.curation.selections import within
 from core.detectors.protocol import Example
 from core.features.samples import Sample
 from core.manifest.database import reading
 from core.manifest.pictures import first_files
-from core.manifest.tables.images import Content, Image
+from core.manifest.tables.images import ORIGIN, Content, Image
 from core.stats.sampling import balanced_sample
 from core.workspace import Workspace
 
@@ -44,8 +44,5 @@ def as_example(row: Any) -> Example:
 
 def labelled(workspace: Workspace, splits: Sequence[str], selection: str | None) -> Select[*tuple[Any, ...]]:
     """The query behind `examples`. Of a picture's files, the one added first gives its origin."""
-    origin = case(
-        (Image.label == "fake", func.coalesce(Image.generator, "")), else_=func.coalesce(Image.source, "")
-    )
-    columns = Content.jpeg_quality, Image.label, Image.group_id, origin.label("origin")
+    columns = Content.jpeg_quality, Image.label, Image.group_id, func.coalesce(ORIGIN, "").label("origin")
     return first_files(*columns).where(Image.split.in_(splits), *within(workspace, selection))

@@ -1,6 +1,5 @@
 """Another detector's predictions, read from a table, so that it is audited like any model."""
 
-import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from core.manifest.database import reading, writing
 from core.manifest.pictures import files
 from core.manifest.tables.images import IMAGE_PATH, OK, Image, Root
 from core.manifest.tables.models import ModelRow, Prediction
+from core.models.registry import check_new_model
 from core.parallel import batched
 from core.wording import counted
 from core.workspace import Workspace
@@ -51,10 +51,7 @@ def import_predictions(
     from core.datasets.cells import value  # these import pandas, which most commands do not need
     from core.datasets.tables import PATH_HEADERS, read_table
 
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII) or name in ("champion", "starter"):
-        raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
-    if not 0 <= threshold <= 1:
-        raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
+    check_new_model(name, threshold)
     records = read_table(table, {"path": PATH_HEADERS, "probability": _PROBABILITY}).records()
     rows = [record for record in records if value(record.cells["probability"])]
     with workspace.lock():

@@ -4,8 +4,8 @@ import numpy as np
 from sqlalchemy import and_, case, func, select
 from sqlalchemy.orm import aliased
 
+from core.manifest.conditions import model_value, seen_by
 from core.manifest.database import reading
-from core.manifest.filters import model_value, seen_by
 from core.manifest.pictures import SHORT_SIDE, files
 from core.manifest.tables.images import IMAGE_PATH, LABELS, OK, Content, Image, Picture
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction, model_id

@@ -1,6 +1,6 @@
 """Scoring the manifest's images, and keeping the scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -13,8 +13,8 @@ from core.detectors.added.function import OTHER_SCORES, differ
 from core.detectors.calibration import Calibration
 from core.detectors.protocol import CHUNK, Context, Detector, Floats
 from core.features.samples import Sample
-from core.manifest.database import reading, writing
-from core.manifest.filters import ImageRow, Query
+from core.manifest.database import pages, reading, writing
+from core.manifest.filters import Query
 from core.manifest.pictures import first_files
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction, model_id
@@ -70,7 +70,8 @@ def score_files(workspace: Workspace, name: str, files: Query) -> tuple[int, dic
         link_images(connection, row.id, registry.folder(workspace, name))
     # A detector from elsewhere may fail at any image, so each of its batches is stored at once.
     size = BATCH if loaded.card.method == ADDED else CHUNK
-    for rows in chain.from_iterable(batched(chunk, size) for chunk in _chunks(workspace, missing)):
+    chunks = pages(workspace, missing, Image.picture_id, CHUNK)
+    for rows in chain.from_iterable(batched(chunk, size) for chunk in chunks):
         if (done + len(unreadable)) % CHUNK == 0:
             say(f"Scoring with {name}: {done:,} of {total:,} done")
         scores = loaded.score([Sample.from_row(image) for image in rows], Context(workspace.cache_dir))
@@ -87,18 +88,6 @@ def scored_again(workspace: Workspace, name: str, detector: Detector) -> tuple[F
         rows = connection.execute(first_files(Prediction.logit).join(Prediction, scored).limit(BATCH)).all()
     again = detector.score([Sample.from_row(row) for row in rows], Context())
     return np.array([row.logit for row in rows], float), again.logits
-
-
-def _chunks(workspace: Workspace, query: Query) -> Iterator[Sequence[ImageRow]]:
-    after = 0
-    while True:
-        page = query.where(Image.picture_id > after).order_by(Image.picture_id).limit(CHUNK)
-        with reading(workspace) as connection:
-            rows = connection.execute(page).all()
-        if not rows:
-            return
-        yield rows
-        after = rows[-1].picture_id
 
 
 def _store(workspace: Workspace, model_id: int, picture_ids: Sequence[int], scores: Scores) -> int:

@@ -65,6 +65,14 @@ def resolve(workspace: Workspace, name: str | None) -> str:
     return name
 
 
+def check_new_model(name: str, threshold: float | None) -> None:
+    """Refuse a name or a threshold that a user gave for a model from elsewhere."""
+    if not re.fullmatch(r"[A-Za-z0-9]([\w.-]{0,62}[\w-])?", name, re.ASCII) or name.lower() in RESERVED:
+        raise UsageError(f"{name!r} cannot name a model; use up to 64 letters, digits, dots and dashes.")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"The threshold is {threshold}; it must be from 0 to 1.")
+
+
 def admit(workspace: Workspace, name: str | None) -> str:
     """`resolve`, for a step that scores or promotes: it makes sure that the model has its row."""
     if (name := resolve(workspace, name)) == STARTER:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sqlalchemy import case, func, literal, select
 
+from core.manifest.conditions import Condition, seen_by
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
-from core.manifest.filters import Condition, ImageFilter, seen_by
+from core.manifest.filters import ImageFilter
 from core.manifest.subsets import MAX_SUBSET, save_subset
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import OWN_PICTURE, Image, Picture

@@ -8,8 +8,8 @@ from typing import Any
 from core.audits.evaluation.corrections import Corrections
 from core.audits.evaluation.measure import Evaluation, SplitResult
 from core.audits.evaluation.slices import MOST_SLICES, Slice
-from core.manifest.attributes import PREFIX
-from core.manifest.filters import NONE, ImageFilter
+from core.manifest.attributes import NONE, PREFIX
+from core.manifest.filters import ImageFilter
 from core.palette import COLOURS
 from core.reporting.blocks import (
     Block,

@@ -4,7 +4,8 @@ from core.curation.matching.match import Match
 from core.curation.shortcuts.audit import ShortcutAudit, is_shortcut
 from core.curation.shortcuts.distributions import OTHER, HistogramBin
 from core.curation.shortcuts.properties import PROPERTIES
-from core.manifest.filters import NONE, ImageFilter
+from core.manifest.attributes import NONE
+from core.manifest.filters import ImageFilter
 from core.reporting.blocks import KeyFigures, key_figure
 from core.reporting.column_shortcuts import column_sentence
 from core.stats.estimate import Estimate

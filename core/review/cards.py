@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 from core.imaging.credentials import credentials_state
 from core.manifest.attributes import PREFIX, own_values
 from core.manifest.cells import Value
-from core.manifest.filters import FAIR_SCORE, ImageRow, images_query, model_value, predicted_by
+from core.manifest.conditions import FAIR_SCORE, model_value, predicted_by
+from core.manifest.filters import ImageRow, images_query
 from core.manifest.labels import LABEL_STATES, histories, in_force, label_version
 from core.manifest.tables.images import ARRIVED, OK, Content, Image
 from core.manifest.tables.models import ModelImage, ModelRow, Prediction

@@ -7,8 +7,9 @@ from sqlalchemy import select
 
 from core.errors import UsageError
 from core.manifest.attributes import own_values
+from core.manifest.conditions import ARRIVAL, HINT
 from core.manifest.database import reading
-from core.manifest.filters import ARRIVAL, HINT, ImageFilter, ImageRow, images_query
+from core.manifest.filters import ImageFilter, ImageRow, images_query
 from core.manifest.labels import LABEL_STATES, History, histories, in_force, label_version
 from core.manifest.subsets import MAX_SUBSET, save_subset
 from core.manifest.tables.images import ARRIVED, OK, Content, Image

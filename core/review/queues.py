@@ -11,19 +11,11 @@ from sqlalchemy.orm import aliased
 
 from core.audits.labels import LIKELY, SUSPICION, UNCHECKED
 from core.errors import UsageError
+from core.manifest.conditions import FAIR_SCORE, Condition, measurable_by, model_value, outcome_is
 from core.manifest.decisions import STANDING
-from core.manifest.filters import (
-    FAIR_SCORE,
-    Condition,
-    ImageFilter,
-    Query,
-    in_order,
-    measurable_by,
-    model_value,
-    outcome_is,
-)
+from core.manifest.filters import ImageFilter, Query, in_order
 from core.manifest.tables.decisions import Decision, Skip
-from core.manifest.tables.images import ARRIVED, OK, Image
+from core.manifest.tables.images import ARRIVAL_DAY, OK, Image
 from core.manifest.tables.models import ModelRow, Prediction
 from core.review.reviewers import REVIEWER
 from core.review.sampling import ONE_IN, chosen_by_score, draw_sample, shuffled
@@ -170,9 +162,8 @@ class Queue:
             case "false_negatives":
                 return outcome_is(model, "false_negative", FAIR_SCORE), [FAIR_SCORE, Image.id]
             case "flagged":
-                day = func.substr(ARRIVED, 1, 10)
                 flagged = outcome_is(model, "flagged", FAIR_SCORE)
-                return unlabelled & flagged, [day.desc(), FAIR_SCORE.desc(), Image.id]
+                return unlabelled & flagged, [ARRIVAL_DAY.desc(), FAIR_SCORE.desc(), Image.id]
             case "worth_labelling":
                 margin = func.abs(FAIR_SCORE - model_value(ModelRow.threshold, model))
                 return unlabelled & _first_of_unlabelled_cluster(), [func.coalesce(margin, 1), shuffled()]

@@ -5,11 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection, case, distinct, func, select, true
 
+from core.manifest.conditions import ARRIVAL, FIRST_FILE, Condition, measurable_by
 from core.manifest.decisions import STANDING
-from core.manifest.filters import ARRIVAL, FIRST_FILE, Condition, ImageFilter, measurable_by
+from core.manifest.filters import ImageFilter
 from core.manifest.tables.decisions import Decision
 from core.manifest.tables.images import Image
 from core.manifest.tables.models import ModelRow
+from core.stats.sampling import shuffle_key
 
 ONE_IN = 5  # of a queue's places go to the sample
 MAX_SAMPLE = 5_000  # measures a rate to within 1.4 points, and is more than anyone reviews blind
@@ -17,11 +19,8 @@ _SCOPE = ("split", "generator", "source", "category", "min_added", "max_added", 
 
 
 def shuffled(picture_id: Any = Image.picture_id) -> Any:
-    """One fixed order of pictures that owes nothing to their labels or scores (Knuth's multiplicative hash).
-
-    Every sample is a head of this order, so all queues and reviewers work on the same one.
-    """
-    return picture_id * 2654435761 % 2**32
+    """Every sample is a head of this order, so all queues and reviewers work on the same one."""
+    return shuffle_key(picture_id)
 
 
 def draw_sample(

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, func
+from sqlalchemy import Connection
 
 from core.curation.search.index import EmbeddingIndex, Ids, open_index
 from core.curation.search.indexing import update_index, usable_pictures
 from core.manifest.database import reading
-from core.manifest.filters import ImageFilter, ImageRow, images_query
+from core.manifest.filters import ImageFilter, ImageRow, first_matches, images_query
 from core.manifest.results import StoredResult
-from core.manifest.tables.images import OK, Image
+from core.manifest.tables.images import Image
 from core.progress import say
 from core.review.sampling import shuffled
 from core.stats.estimate import Array
@@ -97,9 +97,7 @@ def map_view(workspace: Workspace, layout: MapLayout, wanted: ImageFilter) -> Ma
         if len(others := np.setdiff1d(shown, layout.pictures)):
             guide_places = np.array([places[guide] for guide in guides.tolist()])
             places |= zip(others.tolist(), _place(index, others, guides, guide_places).tolist(), strict=True)
-        first = wanted.select(func.min(Image.id)).where(Image.picture_id.in_(shown.tolist()))
-        ids = connection.scalars(first.where(Image.status == OK).group_by(Image.picture_id)).all()
-        rows = connection.execute(images_query(wanted.model, wanted.score).where(Image.id.in_(ids)))
+        rows = first_matches(connection, wanted, shown.tolist())
         points = [(row, places[row.picture_id][0], places[row.picture_id][1]) for row in rows]
     return MapView(points, len(matching), len(matching) - len(available))
 

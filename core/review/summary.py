@@ -8,20 +8,14 @@ import numpy as np
 from sqlalchemy import case, distinct, exists, func, select
 from sqlalchemy.orm import aliased
 
+from core.manifest.attributes import NONE
+from core.manifest.conditions import FAIR_SCORE, FIRST_FILE, IN_FORCE, outcome_is, predicted_by
 from core.manifest.database import reading
 from core.manifest.decisions import STANDING
-from core.manifest.filters import (
-    FAIR_SCORE,
-    FIRST_FILE,
-    IN_FORCE,
-    NONE,
-    ImageFilter,
-    outcome_is,
-    predicted_by,
-)
+from core.manifest.filters import ImageFilter
 from core.manifest.labels import REVIEWED, histories, label_version, standing
 from core.manifest.tables.decisions import Decision
-from core.manifest.tables.images import ARRIVED, OK, Image
+from core.manifest.tables.images import ARRIVAL_DAY, OK, ORIGIN, Image
 from core.manifest.tables.models import Prediction
 from core.review.reviewers import REVIEWER, name_key
 from core.stats.estimate import Estimate
@@ -124,7 +118,7 @@ def triage_summary(workspace: Workspace, model: str | None) -> TriageSummary:
     decided = select().select_from(Decision).join(Image, Image.picture_id == Decision.picture_id)
     # Comparing an expression keeps SQLite from starting at the images, which are far more.
     decided = decided.where(IN_FORCE, Image.status + "" == OK, FIRST_FILE)
-    origin = func.coalesce(case((Image.label == "real", Image.source), else_=Image.generator), NONE)
+    origin = func.coalesce(ORIGIN, NONE)
     keys = (Image.label, origin, Decision.cause)
     causes = decided.add_columns(*keys, pictures).where(Decision.cause.is_not(None), Image.label.is_not(None))
     if model:
@@ -155,8 +149,11 @@ def _weeks(workspace: Workspace, model: str | None) -> list[Week]:
     flagged = outcome_is(model, "flagged", FAIR_SCORE)
     confirmed = flagged & (Image.label_state == "decided") & (Image.label == "fake")
     stages = (func.count(case((stage, 1))) for stage in (flagged, Image.label_state.in_(REVIEWED), confirmed))
-    day = func.substr(ARRIVED, 1, 10)
-    days = replace(ARRIVALS, model=model).select(day, func.count(), *stages, scored=True).group_by(day)
+    days = (
+        replace(ARRIVALS, model=model)
+        .select(ARRIVAL_DAY, func.count(), *stages, scored=True)
+        .group_by(ARRIVAL_DAY)
+    )
     weeks: dict[date, list[int]] = defaultdict(lambda: [0] * 4)
     with reading(workspace) as connection:
         for text, *counts in connection.execute(days):

@@ -1,5 +1,7 @@
 """The one way to draw a smaller set of images, and the one way to assign groups to folds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,11 @@ from core.stats.estimate import Array
 
 Positions = NDArray[np.intp]
 FOLDS = 5
+
+
+def shuffle_key(ids: Any) -> Any:
+    """A fixed order, unrelated to labels and scores (Knuth's multiplicative hash). It works in SQL."""
+    return ids * 2654435761 % 2**32
 
 
 def balanced_sample(fake: Array, limit: int, origins: Array | None = None) -> Positions:

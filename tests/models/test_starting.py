@@ -12,11 +12,15 @@ from core.detectors import heads, probe
 from core.errors import UsageError
 from core.models import loading, registry, starting
 from core.models.challenge import challenge
-from core.models.evaluation_set import left_out
+from core.models.evaluation_set import split_counts
 from core.models.training import has_current_images, train
 from core.workspace import Workspace
 
 COUNTS = {f"{name}/{origin}": 8 for name in ("train", "val", "test") for origin in ("real/mine", "fake/new")}
+
+
+def left_out(workspace, model):
+    return {split: n.left_out for split, n in split_counts(workspace, model).items() if n.left_out}
 
 
 @pytest.fixture(autouse=True)

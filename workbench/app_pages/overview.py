@@ -4,7 +4,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from core.audits.evaluation.measure import Evaluation, stored_evaluation
-from core.manifest.filters import NONE, ImageFilter, list_images
+from core.manifest.attributes import NONE
+from core.manifest.filters import ImageFilter, list_images
 from core.manifest.results import Stored
 from core.manifest.runs import FAILED, recent_runs
 from core.manifest.summary import Summary, summary

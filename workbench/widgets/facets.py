@@ -9,8 +9,9 @@ from typing import Any
 import streamlit as st
 
 from core.manifest.attributes import OwnColumn
+from core.manifest.conditions import OUTCOMES
 from core.manifest.facets import count_by
-from core.manifest.filters import ALL_TESTS, OUTCOMES, ImageFilter
+from core.manifest.filters import ALL_TESTS, ImageFilter
 from core.manifest.params import split_bound
 from core.workspace import Workspace
 from workbench.widgets.filter_bar import bound_to_url, picker, set_params, url_values

@@ -7,9 +7,9 @@ from typing import Any
 
 import streamlit as st
 
-from core.manifest.attributes import PREFIX
+from core.manifest.attributes import NONE, PREFIX
 from core.manifest.facets import parse_filter
-from core.manifest.filters import ALL_TESTS, NONE, ImageFilter
+from core.manifest.filters import ALL_TESTS, ImageFilter
 from core.manifest.params import decoded, encoded, split_bound
 from core.manifest.subsets import subset_title
 from core.manifest.summary import Summary

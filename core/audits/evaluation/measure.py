@@ -14,8 +14,9 @@ from core.audits.evaluation.worst import WorstSlices, worst_slices
 from core.curation.shortcuts.audit import MetadataBaseline, metadata_baseline
 from core.errors import UsageError
 from core.manifest import inputs
+from core.manifest.conditions import predicted_by
 from core.manifest.database import reading
-from core.manifest.filters import ALL_TESTS, predicted_by
+from core.manifest.filters import ALL_TESTS
 from core.manifest.labels import label_version
 from core.manifest.results import Stored, StoredResult
 from core.manifest.tables.images import Image
@@ -177,6 +178,7 @@ def _split(
     fake, groups, bins = ranked.fake, ranked.groups, bin_of(ranked.probability)
     both = fake.any() and not fake.all()
     raw = np.exp(-np.logaddexp(0, -ranked.logit)) if both and not np.isnan(ranked.logit).any() else None
+    raw = None if raw is None or np.allclose(raw, ranked.probability) else raw  # it was never calibrated
     facets = all_slices(workspace, own)
     return SplitResult(
         name,

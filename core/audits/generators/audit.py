@@ -15,7 +15,7 @@ from core.detectors import recipes
 from core.detectors.calibration import Calibration
 from core.detectors.protocol import CHUNK, Context
 from core.errors import FauxlensError, UsageError
-from core.manifest.filters import NONE
+from core.manifest.attributes import NONE
 from core.manifest.inputs import LABELLED, digest
 from core.manifest.results import Stored, StoredResult, kinds
 from core.models import fitting

@@ -9,10 +9,10 @@ from sqlalchemy import case, func, select
 
 from core.detectors.protocol import Example
 from core.errors import FauxlensError
+from core.manifest.attributes import NONE
 from core.manifest.database import reading
-from core.manifest.filters import NONE
 from core.manifest.pictures import first_files
-from core.manifest.tables.images import Content, Image
+from core.manifest.tables.images import ORIGIN, Content, Image
 from core.models.examples import as_example
 from core.stats.sampling import balanced_sample
 from core.workspace import Workspace
@@ -48,7 +48,7 @@ def pool(workspace: Workspace, limit: int, *, repaired: bool) -> list[PoolImage]
     """
     leaked = case(((Image.declared_split == "train") & Image.left_out.is_not(None), "train"))
     split = Image.split if repaired else func.coalesce(Image.split, leaked)
-    origin = func.coalesce(case((Image.label == "fake", Image.generator), else_=Image.source), "")
+    origin = func.coalesce(ORIGIN, "")
     columns = Image.fold, Image.label, Image.group_id, Content.jpeg_quality
     pictures = (
         first_files(*columns, split.label("part"), origin.label("origin"))

@@ -10,7 +10,6 @@ from core.manifest import inputs
 from core.manifest.database import reading
 from core.manifest.results import Stored, StoredResult
 from core.manifest.tables.audits import Lightness
-from core.manifest.tables.images import OK, Image
 from core.models.evaluation_set import EvaluationSet, load_scored
 from core.stats.estimate import Estimate
 from core.stats.rates import rate
@@ -56,9 +55,10 @@ def _stored(workspace: Workspace, model: str) -> StoredResult[LightnessAudit]:
 
 
 def _measure(workspace: Workspace, model: str) -> LightnessAudit:
-    usable = select(Image.id).where(Image.picture_id == Lightness.picture_id, Image.status == OK).exists()
     with reading(workspace) as connection:
-        examined = connection.execute(select(func.count()).select_from(Lightness).where(usable)).scalar_one()
+        examined = connection.execute(
+            select(func.count()).select_from(Lightness).where(faces.PRESENT)
+        ).scalar_one()
     held = load_scored(workspace, model).held
     classes = [_errors(label, held.where(held.is_("label", label))) for label in ("real", "fake")]
     return LightnessAudit(model, examined, faces.band_edges(workspace), classes)

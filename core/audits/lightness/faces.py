@@ -11,7 +11,7 @@ from core.audits.lightness import finder, skin
 from core.errors import UnreadableImageError
 from core.features.samples import Sample
 from core.imaging import edits
-from core.manifest.database import reading, writing
+from core.manifest.database import pages, reading, writing
 from core.manifest.pictures import SHORT_SIDE, first_files
 from core.manifest.tables.audits import Lightness
 from core.manifest.tables.images import OK, Content, Image
@@ -24,12 +24,10 @@ _EXAMINED = select(Lightness.picture_id).where(
     Lightness.picture_id == Image.picture_id, Lightness.face["finder"].as_integer() == finder.VERSION
 )
 _SEARCH_SHORT_SIDE = finder.SEARCH_SIDE * SHORT_SIDE // func.max(Content.width, Content.height)
-_NEW = (
-    first_files(_SEARCH_SHORT_SIDE.label("search_side"))
-    .where(SHORT_SIDE >= finder.SMALLEST_FACE, ~_EXAMINED.exists())
-    .order_by(Image.picture_id)
+_NEW = first_files(_SEARCH_SHORT_SIDE.label("search_side")).where(
+    SHORT_SIDE >= finder.SMALLEST_FACE, ~_EXAMINED.exists()
 )
-_PRESENT = select(Image.id).where(Image.picture_id == Lightness.picture_id, Image.status == OK).exists()
+PRESENT = select(Image.id).where(Image.picture_id == Lightness.picture_id, Image.status == OK).exists()
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def band_edges(workspace: Workspace) -> list[float]:
     """The four inner edges of the fifths of all faces, real and fake together; none without faces."""
     with reading(workspace) as connection:
         values = np.fromiter(
-            connection.scalars(select(Lightness.lightness).where(Lightness.face_found, _PRESENT)), float
+            connection.scalars(select(Lightness.lightness).where(Lightness.face_found, PRESENT)), float
         )
     return np.quantile(values, np.arange(1, BANDS) / BANDS).tolist() if len(values) else []
 
@@ -91,14 +89,8 @@ def example_faces(workspace: Workspace, band: int, label: str, limit: int) -> li
 
 
 def _unexamined(workspace: Workspace) -> Iterator[tuple[int, Sample, int]]:
-    after = 0
-    while True:
-        with reading(workspace) as connection:
-            rows = connection.execute(_NEW.where(Image.picture_id > after).limit(10 * ROWS_A_COMMIT)).all()
-        if not rows:
-            return
+    for rows in pages(workspace, _NEW, Image.picture_id, 10 * ROWS_A_COMMIT):
         yield from ((row.picture_id, Sample.from_row(row), row.search_side) for row in rows)
-        after = rows[-1].picture_id
 
 
 def _examine(job: tuple[int, Sample, int]) -> dict[str, Any] | None:

@@ -20,7 +20,7 @@ from core.stats.bootstrap import rate_difference
 from core.stats.estimate import Difference, Estimate
 from core.stats.ranking import auc, auc_difference
 from core.stats.rates import rate
-from core.stats.sampling import balanced_sample
+from core.stats.sampling import balanced_sample, shuffle_key
 from core.workspace import Workspace
 
 LIMIT = 200
@@ -29,7 +29,6 @@ QUALITY_WITHOUT_JPEGS = 90
 # A loss counts as a finding when it is surely there and at least this large.
 NOTABLE_LOSS = 0.05
 RULED_OUT_LOSS = 0.1
-_SCATTER = 2_654_435_761  # Knuth's multiplicative hash
 Kind = Literal["robustness", "formats"]
 ChooseEdits = Callable[[EvaluationSet], list[tuple[str, Any]]]
 """From the sample to the perturbations and their strengths."""
@@ -170,7 +169,7 @@ def _reuse_scores(workspace: Workspace, last: Robustness, sample: EvaluationSet,
 
 def _sample(held: EvaluationSet, limit: int) -> EvaluationSet:
     """Half of each class where there are enough, drawn by a hash of the id so that it changes little."""
-    order = np.argsort(held.picture_id * _SCATTER % 2**32, kind="stable")
+    order = np.argsort(shuffle_key(held.picture_id), kind="stable")
     return held.where(np.sort(order[balanced_sample(held.fake[order], limit)]))
 
 

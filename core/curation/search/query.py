@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
-from sqlalchemy import func
 
 from core.curation.search.index import open_index
 from core.curation.search.indexing import update_index, usable_pictures
@@ -15,9 +14,9 @@ from core.features.embeddings import Vectors, embeddings
 from core.features.samples import Sample
 from core.imaging import edits, loader
 from core.manifest.database import reading
-from core.manifest.filters import ImageFilter, images_query
+from core.manifest.filters import ImageFilter, first_matches
 from core.manifest.pictures import content_bytes, files
-from core.manifest.tables.images import OK, Content, Image
+from core.manifest.tables.images import Content, Image
 from core.storage.locations import absolute
 from core.workspace import Workspace
 
@@ -68,9 +67,7 @@ def search(
         searched = pictures[index.has(pictures)]
         [similarity] = index.similarities(query[None])
         nearest = searched[np.argsort(-similarity[searched], kind="stable")[:limit]].tolist()
-        first = wanted.select(func.min(Image.id)).where(Image.picture_id.in_(nearest), Image.status == OK)
-        ids = connection.scalars(first.group_by(Image.picture_id)).all()
-        rows = {row.picture_id: row for row in connection.execute(images_query().where(Image.id.in_(ids)))}
+        rows = {row.picture_id: row for row in first_matches(connection, wanted, nearest)}
     matches = [
         SearchMatch(row.path, min(1.0, round(float(similarity[picture]), 4)), row.image_id, row.label)
         for picture in nearest

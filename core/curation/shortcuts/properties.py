@@ -8,11 +8,11 @@ The manifest's table also has `image_id`.
 
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ColumnElement, case, func
+from sqlalchemy import ColumnElement, func
 
 from core.manifest.database import reading
 from core.manifest.pictures import first_files
-from core.manifest.tables.images import Content, Image, Picture
+from core.manifest.tables.images import ORIGIN, Content, Image, Picture
 from core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _CHUNK = 50_000
 
 _LABELLED = Image.label.is_not(None) & Image.left_out.is_(None)
 _GROUP = func.coalesce(Image.group_id, Image.cluster_id, Image.id)
-_ORIGIN = func.coalesce(case((Image.label == "fake", Image.generator), else_=Image.source), UNNAMED)
+_ORIGIN = func.coalesce(ORIGIN, UNNAMED)
 
 
 def manifest_properties(workspace: Workspace, *conditions: ColumnElement[bool]) -> "pd.DataFrame":

@@ -2,10 +2,10 @@
 
 Two pictures are look-alikes when their embeddings are close, and much closer than either is to the rest of
 its neighbours. Faces and one shop's products are all close to each other, so few pairs of them stand out.
-docs/search.md has the measurements behind the constants.
+docs/figures.md has the measurements behind the constants.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,14 @@ from sqlalchemy import delete, insert, select
 
 from core.curation.search.index import EmbeddingIndex, Ids, blocks, open_index
 from core.curation.search.indexing import update_index, usable_pictures
+from core.curation.splits.assign import Split, split
 from core.errors import FauxlensError, UnreachableError
 from core.features.embeddings import Vectors
 from core.manifest.database import reading, writing
 from core.manifest.filters import ImageFilter
 from core.manifest.tables.curation import LookAlike, LookAlikeSearch
 from core.manifest.tables.images import LABELS, Picture
-from core.progress import progress
+from core.progress import progress, say
 from core.wording import counted
 from core.workspace import Workspace
 
@@ -90,6 +91,13 @@ def find_look_alikes(workspace: Workspace) -> LookAlikesFound:
             if len(new):
                 connection.execute(insert(LookAlikeSearch), [{"picture_id": each} for each in new.tolist()])
     return LookAlikesFound(len(new), len({link[:2] for link in links}))
+
+
+def split_with_look_alikes(workspace: Workspace, hold_out: Iterable[str] = ()) -> Split:
+    """The whole `split` step. A split is permanent, so look-alikes are linked before any is given."""
+    for sentence in find_look_alikes(workspace).sentences:
+        say(sentence)
+    return split(workspace, hold_out)
 
 
 def look_alike_pairs(index: EmbeddingIndex, new: Ids, among: Ids) -> Iterator[tuple[int, int, float]]:

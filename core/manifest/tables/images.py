@@ -186,5 +186,8 @@ IMAGE_PATH = case((Image.rel_path == "", Root.path), else_=Root.path + "/" + Ima
 """An image's absolute path, in a query that joins `Root`."""
 ARRIVED = func.coalesce(Image.arrived_at, Image.added_at)
 """When an image arrived: the time in the user's time column, or else when ingest first saw it."""
+ARRIVAL_DAY = func.substr(ARRIVED, 1, 10)
+ORIGIN = case((Image.label == "fake", Image.generator), else_=Image.source)
+"""A fake's generator, or a real image's source."""
 OWN_CONTENT = Content.id == Image.content_id
 OWN_PICTURE = Picture.id == Image.picture_id

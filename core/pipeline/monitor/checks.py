@@ -71,7 +71,8 @@ def _is_busy(workspace: Workspace) -> bool:
 
 def _overdue(last: Recorded, limit: float) -> HealthCheck:
     hours = (datetime.now(UTC) - datetime.fromisoformat(last.started_at)) / timedelta(hours=1)
-    sentence = f"The last run started {counted(round(hours), 'hour')} ago, and the limit is {limit:g}."
+    age = counted(round(hours), "hour") if hours >= 1 else "less than an hour"
+    sentence = f"The last run started {age} ago, and the limit is {limit:g} hours."
     return HealthCheck("overdue", hours > limit, "A retrain is overdue. " * (hours > limit) + sentence)
 
 
