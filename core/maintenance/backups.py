@@ -59,28 +59,27 @@ def backup(workspace: Workspace, folder: str | Path | None = None) -> Backup:
 def _write(workspace: Workspace, copy: Workspace, path: Path | str) -> Backup:
     with readable_manifest(workspace) as uri:
         copy_manifest(workspace, copy.manifest_path, uri)
-    snapshot = describe(copy, str(workspace.manifest_path))
+    snapshot = describe(copy, str(workspace.manifest_path), workspace.models_dir)
     # A bundle is on disk before its row and never changes, so these match the snapshot.
-    models = [name for name in snapshot.models if (workspace.models_dir / name).is_dir()]
-    for name in models:
+    for name in snapshot.models:
         copy_files(workspace.models_dir / name, copy.models_dir / name)
     for kept, place in ((workspace.copies_dir, copy.copies_dir), (workspace.tables_dir, copy.tables_dir)):
         if kept.is_dir():
             copy_files(kept, place, shutil.ignore_patterns(".*"))
     if workspace.settings_path.exists():
         shutil.copyfile(workspace.settings_path, copy.settings_path)
-    return replace(snapshot, path=path, models=models)
+    return replace(snapshot, path=path)
 
 
-def describe(copy: Workspace, origin: str) -> Backup:
-    """What the copy of a manifest holds. A damaged one is refused."""
+def describe(copy: Workspace, origin: str, models_dir: Path) -> Backup:
+    """What the copy of a manifest holds, and which of its models have a folder. A damaged copy is refused."""
     with explained(origin), closing(sqlite3.connect(copy.manifest_path)) as snapshot:
         if (damage := snapshot.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
             raise FauxlensError(f"{origin} is damaged ({damage}). Restore an earlier backup.")
         counts = "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM decisions)"
         images, decisions = snapshot.execute(counts).fetchone()
         models = [name for (name,) in snapshot.execute("SELECT name FROM models ORDER BY id")]
-    return Backup(origin, images, decisions, models)
+    return Backup(origin, images, decisions, [name for name in models if (models_dir / name).is_dir()])
 
 
 def copy_files(source: Path, target: Path, ignore: Any = None) -> None:

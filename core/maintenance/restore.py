@@ -31,7 +31,7 @@ def restore(workspace: Workspace, backup: str | Path) -> Backup:
             copy_files(folder, draft.root, lambda at, found: set(found) - names if Path(at) == folder else ())
         if not draft.exists():
             raise FauxlensError(f"{source} is not a backup. Name one that `fauxlens backup` wrote.")
-        restored = describe(draft, source)
+        restored = describe(draft, source, draft.models_dir)
         for part in parts:
             if (copy := draft.root / part.name).exists():
                 copy.rename(part)

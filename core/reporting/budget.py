@@ -6,6 +6,7 @@ from core.models.spot_checks import RealScores
 from core.models.thresholds import CONFIDENCE
 from core.wording import counted
 
+RAISED = ", raised for the false-positive budget"
 NO_BUDGET = (
     "No false-positive budget is set. To set one, give `false_positive_rate` in the `[budget]` section of "
     "`fauxlens.toml`."

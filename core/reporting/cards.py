@@ -20,6 +20,7 @@ from core.manifest.tables.images import LABELS, OK, Root
 from core.models import bundles, registry
 from core.reporting import shortcuts
 from core.reporting.blocks import Block, Cell, Row, Table, Text
+from core.reporting.budget import RAISED
 from core.reporting.column_shortcuts import column_blocks
 from core.wording import counted
 from core.workspace import Workspace
@@ -98,7 +99,8 @@ def model_card(workspace: Workspace, model: str) -> Iterator[Block]:
         "Calibrated on": _images(card.images.get("val")),
         "Generators seen": ", ".join(name or "(not named)" for name in card.generators or [""]),
         "Real sources seen": ", ".join(name or "(not named)" for name in card.sources or [""]),
-        "Threshold": f"{card.threshold:.4g} (policy {card.policy})",
+        "Threshold": f"{card.threshold:.4g} (policy {card.policy})"
+        + RAISED * (card.policy_threshold is not None),
         "Short sides validated": "{} to {} px".format(*card.short_sides) if card.short_sides else "not known",
         "Notes": card.notes,
     }

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from core.models.gate import Judgement
 from core.models.history import Details, ModelEntry
+from core.reporting.budget import RAISED
 from core.stats.estimate import TOO_FEW
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def added_sentences(added: "AddedModel") -> list[str]:
 def facts(details: Details) -> dict[str, str]:
     """What a model was made from."""
     card, entry = details.card, details.entry
-    raised = ", raised for the false-positive budget" * (card.get("policy_threshold") is not None)
+    raised = RAISED * (card.get("policy_threshold") is not None)
     found = {
         "recipe": entry.recipe,
         "settings": ", ".join(f"{name} = {value}" for name, value in card.get("settings", {}).items()),

@@ -16,10 +16,12 @@ from core.maintenance.check import check
 from core.maintenance.forget import forget
 from core.maintenance.prune import PruneSettings, prune
 from core.maintenance.relink import relink
+from core.maintenance.restore import restore
 from core.manifest.database import writing
 from core.manifest.decisions import decide, undo
 from core.manifest.tables.base import Base
 from core.models import promotion
+from core.models.external import import_predictions
 from core.pipeline.run import retrain
 from core.workspace import Workspace
 
@@ -40,6 +42,14 @@ def test_a_backup_taken_during_a_write_restores_as_documented(trained, query, tm
     assert query(trained, "PRAGMA journal_mode") == [("wal",)]
     assert trained.settings("prune", PruneSettings).backups == 3
     assert check(trained).ok and retrain(trained).champion
+
+
+def test_backup_and_restore_count_the_same_models(trained, query, tmp_path):
+    ((path,),) = query(trained, "SELECT min(path) FROM v_images")
+    (table := tmp_path / "scores.csv").write_text(f"path,probability\n{path},0.5\n")
+    import_predictions(trained, table, "no-folder")
+    saved = backup(trained)
+    assert restore(Workspace(tmp_path / "restored"), saved.path).models == saved.models == ["forensic-1"]
 
 
 def test_check_names_each_kind_of_fault(trained, arrive, cli, query):

@@ -62,6 +62,7 @@ def test_a_notebook_function_is_measured_like_any_model(trained):
     added = add_function(trained, "mine", cell(GRID.format(offset=3)))
     assert (added.outcome, added.this_process_only, added.is_champion) == ("added", True, False)
     assert evaluate(trained, "mine").headline.confusion.accuracy.value == 1
+    assert evaluate(trained, "mine").headline.uncalibrated is None
     robustness = audit_robustness(trained, "mine", only=["blur"])
     assert robustness.outcomes[-1].recall.value < robustness.untouched.recall.value
     assert compare(trained, "mine", "forensic-1")

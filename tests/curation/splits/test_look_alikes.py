@@ -43,6 +43,12 @@ def test_one_prompt_shares_a_split_and_a_shop_does_not_collapse(prompts, query):
     assert find_look_alikes(prompts).sentences == []
 
 
+def test_the_train_command_links_look_alikes_before_it_splits(prompts, cli, query):
+    cli("train", "--recipe", "forensic", workspace=prompts)
+    assert sizes(query, prompts, "fake") == [(4, 1)] * 10
+    assert query(prompts, "SELECT count(split) FROM images") == [(64,)]
+
+
 def test_a_later_look_alike_joins_its_group_and_an_unlabelled_one_waits(prompts, image_tree, tmp_path, query):
     find_look_alikes(prompts)
     split(prompts)
