@@ -132,6 +132,11 @@ def test_files_that_a_worker_cannot_see_are_read_by_the_coordinator(
     assert capsys.readouterr().err.count("Check its mounts") == 1
 
 
+def within_rounding(cell):
+    """A cluster has other batches, and the size of a batch can change the last bit of a score."""
+    return pytest.approx(cell, abs=1e-12, rel=0) if isinstance(cell, float) else cell
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     on_cluster, image_tree, photo, tmp_path, monkeypatch, query
 ):
@@ -174,7 +179,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_manifest_of_a_local_run(
     for table in TABLES:
         columns = query(local, "SELECT name FROM pragma_table_info(?) WHERE name NOT GLOB '*_at'", table)
         sql = f"SELECT {', '.join(name for (name,) in columns)} FROM {table} ORDER BY 1, 2"
-        assert query(remote, sql) == query(local, sql) != []
+        assert query(remote, sql) == [tuple(map(within_rounding, row)) for row in query(local, sql)] != []
 
 
 def test_losing_the_scheduler_is_a_clear_error(cluster, monkeypatch):

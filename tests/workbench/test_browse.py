@@ -8,6 +8,7 @@ from core.datasets.ingest import ingest
 from core.datasets.roots import RootOptions
 from core.manifest.database import create
 from core.workspace import Workspace
+from tests.pickers import option
 from tests.review.made_up import images, predict, say
 
 SOURCES = {"many": 90, "tags": 4, "shop": 3, "phone": 2, "gone": 1}
@@ -40,11 +41,10 @@ def heading(page, text):
     expect(page.get_by_role("heading", name=text, exact=True)).to_be_visible()
 
 
-def choose(page, label, *options):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.get_by_role("combobox", name=label).click()
-    for option in options:
-        page.get_by_role("option", name=option, exact=True).click()
+def choose(page, label, first, *others):
+    option(page, label, first).click()
+    for name in others:
+        page.get_by_role("option", name=name, exact=True).click()
     page.keyboard.press("Escape")
 
 

@@ -5,6 +5,7 @@ from core.curation.splits.assign import split
 from core.datasets.ingest import ingest
 from core.imaging import edits
 from core.manifest.decisions import decide
+from tests.pickers import menu_item
 
 
 def test_a_person_keeps_one_undoes_it_and_separates(
@@ -18,8 +19,7 @@ def test_a_person_keeps_one_undoes_it_and_separates(
     labels = "SELECT label FROM v_images ORDER BY width DESC"
 
     page.goto(f"{workbench_server(workspace)}/clusters")
-    page.get_by_role("button", name="This image").first.click()
-    page.get_by_role("menuitem", name="Keep only this one").click()
+    menu_item(page, "This image", "Keep only this one").click()
     expect(page.get_by_text("excluded by a reviewer")).to_be_visible()
     assert query(workspace, labels) == [("real",), (None,)]
 
@@ -29,12 +29,10 @@ def test_a_person_keeps_one_undoes_it_and_separates(
 
     large = dict(query(workspace, "SELECT id, picture_id FROM images WHERE rel_path = 'large.png'"))
     decide(workspace, large, "real", "second", "test")
-    page.get_by_role("button", name="This image").first.click()
-    page.get_by_role("menuitem", name="Label fake").click()
+    menu_item(page, "This image", "Label fake").click()
     expect(page.get_by_text("reviewers disagree")).to_be_visible()
 
-    page.get_by_role("button", name="Whole cluster").click()
-    page.get_by_role("menuitem", name="Not duplicates").click()
+    menu_item(page, "Whole cluster", "Not duplicates").click()
     expect(page.get_by_text("Marked as not duplicates (1)")).to_be_visible()
     assert dedupe(workspace).clusters == 0
 
@@ -51,8 +49,7 @@ def test_keeping_one_copy_of_a_leak_names_it_and_can_be_restored(
 
     page.goto(f"{workbench_server(workspace)}/clusters")
     expect(page.get_by_text("so test/real/copy.png is the one to keep")).to_be_visible()
-    page.get_by_role("button", name="This image").first.click()
-    page.get_by_role("menuitem", name="Keep only the copy in test").click()
+    menu_item(page, "This image", "Keep only the copy in test").click()
     expect(page.get_by_text("Handled: one copy kept")).to_be_visible()
     split(workspace)
     assert query(workspace, copies) == [("declared", "test"), ("exclude", None)]

@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from core.workspace import Workspace
+from tests import pickers
 
 SOURCE, GENERATOR = "**camera**", ":smile: www.example.org"
 
@@ -29,9 +30,8 @@ def go(page, name):
     page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
 
 
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
+def choose(page, label, name):
+    pickers.option(page, label, name).click()
 
 
 def add_wrongly_and_undo(page, folder, count):

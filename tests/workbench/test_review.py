@@ -20,6 +20,7 @@ from core.datasets.ingest import ingest
 from core.manifest.database import create, writing
 from core.manifest.decisions import undo
 from core.workspace import Workspace
+from tests.pickers import option
 from tests.review.made_up import MODEL, images, predict, say
 
 SOURCES = {"keys": 8, "reload": 8, "fast": 60, "pair": 30, "grid": 100, "clash": 2, "map": 6, "gone": 2}
@@ -299,8 +300,7 @@ def test_filters_live_in_the_url_and_unusable_files_give_their_reasons(page, url
     expect(page.get_by_text("No image matches")).to_be_visible()
     page.get_by_role("button", name="Clear the filters").click()
     expect(page.locator(".tile").first).to_be_visible()
-    page.get_by_role("combobox", name="Generator").click()
-    page.get_by_role("option", name="alpha (6)").click()
+    option(page, "Generator", "alpha (6)", exact=False).click()
     page.keyboard.press("Escape")
     expect(page.get_by_role("heading", name="6 images")).to_be_visible()
     expect(page).to_have_url(f"{url}/browse?generator=alpha")
@@ -443,13 +443,10 @@ def test_keys_work_after_a_picker_or_escape(page, url, decisions):
 
     visit(page, url, "review?queue=false_positives&source=picker")
     on_screen(page)
-    picker = page.get_by_role("combobox", name="Split")
-    picker.click()
-    expect(page.get_by_role("option", name="train")).to_be_visible()
+    option(page, "Split", "train", exact=False)
     page.keyboard.press("Escape")
     decide(1)
-    picker.click()
-    page.get_by_role("option", name="any").click()  # the same choice, so nothing is drawn again
+    option(page, "Split", "any", exact=False).click()  # the same choice, so nothing is drawn again
     decide(2)
     page.get_by_role("textbox", name="Reviewer").click()
     page.keyboard.press("Escape")
@@ -461,15 +458,13 @@ def test_keys_work_after_a_picker_or_escape(page, url, decisions):
     expect(page.get_by_role("dialog")).to_contain_text("Evidence")
     page.keyboard.press("Escape")
     decide(5)
-    picker.click()
-    page.get_by_role("option", name="train").click()
+    option(page, "Split", "train", exact=False).click()
     expect(page.locator(".progress")).to_have_text("0 done, 7 left")
     decide(1)
 
     visit(page, url, "browse?source=picker")
     expect(page.locator(".tile")).to_have_count(12)
-    page.get_by_role("combobox", name="Sort").click()
-    page.get_by_role("option", name="default").click()
+    option(page, "Sort", "default", exact=False).click()
     expect(page.get_by_role("option", name="default")).to_have_count(0)
     page.keyboard.press("a")
     expect(page.locator(".chosen")).to_have_text("12 selected")

@@ -12,6 +12,7 @@ from core.features.text import text_embedding
 from core.review.similarity import MapLayout, map_result
 from core.workspace import Workspace
 from tests.embedded import direction, embed
+from tests.pickers import option
 from tests.review.made_up import images, predict
 
 SUBJECTS = {"kennel": "a puppy", "garage": "a car", None: "a cake"}
@@ -98,8 +99,7 @@ def test_the_map_keeps_its_lasso_and_shows_new_images(page, url, workspace, fold
             page.mouse.down()
     page.mouse.up()
     expect(page.get_by_role("button", name="Browse and label 24 images")).to_be_visible()
-    page.get_by_role("combobox", name="Colour").click()
-    page.get_by_role("option", name="country").click()
+    option(page, "Colour", "country", exact=False).click()
     expect(page.locator(".legendtext")).to_have_text(["DE", "FR"])
 
     ingest(workspace, [image_tree(folder / "late", {"real/kennel": 1}, size=48, seed=3)])

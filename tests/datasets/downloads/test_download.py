@@ -17,6 +17,7 @@ from core.datasets.downloads.download import balanced, download, verify
 from core.datasets.downloads.sources import Item, Place
 from core.datasets.roots import list_roots
 from core.errors import BusyError, FauxlensError, UsageError
+from tests.pickers import option
 
 
 @pytest.fixture
@@ -141,8 +142,7 @@ def test_the_command_lists_downloads_and_verifies(coco, cli, tmp_path):
 def test_the_workbench_downloads_as_a_job(coco, workspace, workbench_server, page, saved):
     page.goto(workbench_server(workspace) + "/add_images")
     page.get_by_role("tab", name="A public data set").click()
-    page.get_by_role("combobox", name="Data set").click()
-    page.get_by_role("option", name="COCO").click()
+    option(page, "Data set", "COCO", exact=False).click()
     page.get_by_role("button", name="Download coco").click()
     expect(page.get_by_text("Download coco: done.")).to_be_visible()
     expect(page.get_by_role("button", name="Rescan, check and train")).to_be_enabled()
