@@ -48,6 +48,11 @@ def choose(page, label, first, *others):
     page.keyboard.press("Escape")
 
 
+def add_filter(page, name):
+    """Escape would clear this select box, so `choose` does not fit it."""
+    option(page, "Add a filter", name).click()
+
+
 def prices(page):
     return [int(tile.get_attribute("title")[:-4].rpartition("/")[2]) for tile in page.locator(".tile").all()]
 
@@ -56,11 +61,11 @@ def test_values_ranges_and_order_combine_and_are_saved_as_a_view(page, url):
     page.goto(f"{url}/browse")
     choose(page, "Source", "shop (3)", "phone (2)")  # prices 94 to 98
     heading(page, "5 images")
-    choose(page, "Add a filter", "country")
+    add_filter(page, "country")
     choose(page, "country", "DE (3)")
     heading(page, "3 images")
     expect(page.get_by_text("shop (2)")).to_be_visible()
-    choose(page, "Add a filter", "price")
+    add_filter(page, "price")
     page.get_by_label("price from").fill("95")
     page.keyboard.press("Enter")
     heading(page, "2 images")
