@@ -20,6 +20,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from typer.main import get_command
 
 from benchmarks.inputs import sample
@@ -142,24 +143,19 @@ def time_commands(workspace: Path, commands: list[str], places: dict[str, object
         )
 
 
+def start_row(command: str, began: float, server: psutil.Process) -> None:
+    seconds, processor = time.perf_counter() - began, sum(server.cpu_times()[:2])
+    row(f"`{command}` starts", f"{1000 * seconds:,.0f}", "", f"{1000 * processor:,.0f}")
+
+
 def time_servers(workspace: Path, images: list[Path]) -> None:
     header("Server", "First, ms", "Median, ms", "Processor ms each")
     began = time.perf_counter()
     with workbench(workspace) as (_, server):
-        row(
-            "`ui` starts",
-            f"{1000 * (time.perf_counter() - began):,.0f}",
-            "",
-            f"{1000 * sum(server.cpu_times()[:2]):,.0f}",
-        )
+        start_row("ui", began, server)
     began = time.perf_counter()
     with service(workspace) as (client, server):
-        row(
-            "`serve` starts",
-            f"{1000 * (time.perf_counter() - began):,.0f}",
-            "",
-            f"{1000 * sum(server.cpu_times()[:2]):,.0f}",
-        )
+        start_row("serve", began, server)
         gets = [("GET", path, 0) for path in ("/health", "/model", "/metrics", "/docs", "/openapi.json")]
         for method, path, count in (*gets, ("POST", "/predict", 1), ("POST", "/predict", 4)):
             waits, used = [], []
